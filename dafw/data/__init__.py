@@ -1,0 +1,1 @@
+"""Images and boxes on disk: reading, checking and fingerprinting. Imports no torch."""

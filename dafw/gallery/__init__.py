@@ -1,0 +1,1 @@
+"""The embedded demonstration data: a rendered art gallery seen by three cameras."""

@@ -1,0 +1,133 @@
+"""How a plugin describes itself. This module imports no torch, and nor should a plugin's specs.
+
+A spec holds a method's settings and builds the object that does the work (see `dafw.nn`).
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+
+import pluggy
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+
+from dafw.config.base import Settings, UserPath, resolve_path
+from dafw.errors import UserError, suggest
+
+if TYPE_CHECKING:
+    from dafw.nn import Aligner, Detector, PseudoLabeler, Translator
+
+__all__ = [
+    "AlignerSpec",
+    "DetectorSpec",
+    "PseudoLabelerSpec",
+    "Settings",
+    "Spec",
+    "Tap",
+    "TranslatorSpec",
+    "UserError",
+    "UserPath",
+    "hookimpl",
+]
+
+hookimpl = pluggy.HookimplMarker("dafw")
+
+
+@dataclass(frozen=True)
+class Tap:
+    """A feature map that a detector offers to aligners."""
+
+    channels: int
+    stride: int | None  # None for features of regions, which lie on no grid
+    trainable: bool = True  # whether any weight beneath it learns
+
+
+class Spec(Settings):
+    """A method's settings. Give it a tag: `type: Literal["name"] = "name"`."""
+
+    type: str
+
+
+class DetectorSpec(Spec):
+    weight_names: ClassVar[tuple[str, ...]] = ()
+
+    weights: str | Path | None = None
+    """Initial weights: a name that the detector knows, a safetensors file, or null for random."""
+
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _name_or_file(cls, value: Any) -> str | Path | None:
+        if value is None or value in cls.weight_names:
+            return value
+        path = resolve_path(value)
+        if not path.is_file():
+            hint = "" if path.suffix else f" {suggest(path.name, [*cls.weight_names, 'null'])}"
+            raise ValueError(f"there is no file {path}.{hint}")
+        return path
+
+    def for_objects(self, small: float, large: float) -> dict[str, Any]:
+        """Settings that suit objects with sides from `small` to `large` pixels; for `adapt`."""
+        return {}
+
+    @abstractmethod
+    def taps(self) -> dict[str, Tap]: ...
+
+    @abstractmethod
+    def build(self, num_classes: int, context_size: int) -> Detector:
+        """An untrained detector, which takes `context_size` values per image from aligners."""
+
+
+class AlignerSpec(Spec):
+    domains: Literal["binary", "multiclass"] = "multiclass"
+    """Whether the targets count as one domain or each as its own."""
+
+    @abstractmethod
+    def reads(self) -> Sequence[str]:
+        """The names of the taps that it aligns."""
+
+    def context_size(self) -> int:
+        """The length of the vector that it hands to the detector, also at inference."""
+        return 0
+
+    @abstractmethod
+    def build(self, taps: Mapping[str, Tap], domain_classes: Sequence[int]) -> Aligner:
+        """`domain_classes` holds the class of each domain; the first is the source, class 0."""
+
+    def domain_classes(self, num_targets: int) -> list[int]:
+        return [0, *([1] * num_targets if self.domains == "binary" else range(1, num_targets + 1))]
+
+
+class TranslatorSpec(Spec):
+    keep_source: bool = True
+    """Train on the source images as well as their translations."""
+    seed: NonNegativeInt | None = 0
+    """One translator serves every seed of an experiment. Set null to fit one for each."""
+
+    @abstractmethod
+    def build(self) -> Translator: ...
+
+
+class PseudoLabelerSpec(Spec):
+    steps: PositiveInt | None = None
+    """Training steps in each round. By default a third of `train.steps`."""
+    restart: bool = False
+    """Start each round from the initial weights, not from the previous round's."""
+    lr_factor: PositiveFloat = 1
+    """Scales `train.lr` in the rounds."""
+    source_weight: NonNegativeFloat = 1
+    """Weight of the source's detection loss in the rounds."""
+    target_weight: NonNegativeFloat = 0.5
+    """Weight of each target's detection loss."""
+    empty_is_background: bool = False
+    """Train on an image without a pseudo-label as background. Otherwise it adds no such loss."""
+
+    def rounds(self) -> Sequence[Self]:
+        """One spec for each round. Experiments whose first rounds are equal share them."""
+        return [self]
+
+    @abstractmethod
+    def build(self) -> PseudoLabeler:
+        """The labeler of one of `rounds()`."""
