@@ -1,0 +1,101 @@
+"""Training batches. Each is a pure function of the seed, the domain and the step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from dafw.config.schema import Augment
+from dafw.data.images import read_image
+from dafw.data.sets import Boxes, ImageSet, LabelledSet
+from dafw.engine.canvas import as_tensor, fit, stack
+from dafw.nn import Batch, Targets
+
+# A box that a crop cuts to less than this share is ignored in training.
+MIN_VISIBLE = 0.4
+
+
+@dataclass(frozen=True)
+class Stream:
+    """One domain's part in training."""
+
+    data: ImageSet | LabelledSet
+    batch_size: int
+    loss_weight: float = 1
+
+    @property
+    def images(self) -> ImageSet:
+        return self.data.images if isinstance(self.data, LabelledSet) else self.data
+
+
+@dataclass(frozen=True)
+class Batches(Dataset[list[Batch]]):
+    """Indexed by step; gives a batch for each stream. Ranks share out the images of a step."""
+
+    streams: Sequence[Stream]
+    image_size: tuple[int, int]
+    augment: Augment
+    seed: int
+    rank: int = 0
+    world_size: int = 1
+
+    def __getitem__(self, step: int) -> list[Batch]:
+        return [self._batch(domain, step) for domain in range(len(self.streams))]
+
+    def _batch(self, domain: int, step: int) -> Batch:
+        stream = self.streams[domain]
+        labels = stream.data if isinstance(stream.data, LabelledSet) else None
+        first = step * stream.batch_size
+        images, boxes, labelled = [], [], []
+        for draw in range(first + self.rank, first + stream.batch_size, self.world_size):
+            epoch, position = divmod(draw, len(stream.images))
+            index = _shuffled(len(stream.images), self.seed, domain, epoch)[position]
+            image, moved = self._augment(
+                as_tensor(read_image(stream.images.paths[index])),
+                labels.boxes.in_image(index) if labels else Boxes.join([]),
+                np.random.default_rng([self.seed, domain, draw, 1]),
+            )
+            images.append(image)
+            boxes.append(moved)
+            labelled.append(labels is not None and not labels.unlabelled[index])
+        targets = _pad(boxes, labelled) if any(labelled) else None
+        return stack(images, self.image_size)._replace(targets=targets)
+
+    def _augment(
+        self, image: Tensor, boxes: Boxes, rng: np.random.Generator
+    ) -> tuple[Tensor, Boxes]:
+        zoom = np.exp(rng.uniform(*sorted(np.log(self.augment.zoom))))
+        scaled = fit(image, self.image_size, zoom)
+        scale = np.divide(scaled.shape[1:], image.shape[1:])[::-1]
+        excess = np.subtract(scaled.shape[1:], self.image_size).clip(min=0)
+        top, left = rng.integers(excess + 1)
+        image = scaled[:, top : top + self.image_size[0], left : left + self.image_size[1]]
+        height, width = image.shape[1:]
+
+        whole = replace(boxes, xyxy=boxes.xyxy * np.tile(scale, 2) - (left, top, left, top))
+        boxes = replace(whole, xyxy=whole.xyxy.clip(0, (width, height, width, height)))
+        visible = boxes.sides.prod(axis=1) / whole.sides.prod(axis=1)
+        boxes = replace(boxes, crowd=boxes.crowd | (visible < MIN_VISIBLE))[visible > 0]
+        if self.augment.flip and rng.random() < 0.5:
+            mirrored = boxes.xyxy[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
+            return image.flip(2), replace(boxes, xyxy=mirrored)
+        return image, boxes
+
+
+@lru_cache(maxsize=64)
+def _shuffled(count: int, seed: int, domain: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, domain, epoch, 2]).permutation(count)
+
+
+def _pad(images: Sequence[Boxes], labelled: Sequence[bool]) -> Targets:
+    shape = (len(images), max(1, *map(len, images)))
+    boxes, labels = np.zeros((*shape, 4), np.float32), np.full(shape, -1, np.int64)
+    crowd = np.zeros(shape, bool)
+    for row, image in enumerate(images):
+        used = row, slice(len(image))
+        boxes[used], labels[used], crowd[used] = image.xyxy, image.label, image.crowd
+    return Targets(*map(torch.from_numpy, (boxes, labels, crowd, np.array(labelled))))

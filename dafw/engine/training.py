@@ -1,0 +1,111 @@
+"""The training loop of every neural detector, on a CPU, a GPU or several."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+from torch.optim import SGD, AdamW, Optimizer
+
+from dafw.config.schema import Train
+from dafw.engine.batches import Batches
+from dafw.engine.device import autocast, keep_freed_memory, load_ahead
+from dafw.engine.model import Model
+from dafw.nn import Batch, Loop
+
+
+class Objective(nn.Module):
+    """All losses of one step: detection on each labelled batch, and alignment across them."""
+
+    def __init__(self, model: Model, loss_weights: Sequence[float]) -> None:
+        super().__init__()
+        self.model, self.loss_weights = model, loss_weights
+
+    def forward(self, batches: Sequence[Batch], progress: float) -> dict[str, Tensor]:
+        passes = [self.model.open(batch) for batch in batches]
+        losses = {
+            f"@{domain}/{name}": weight * loss
+            for domain, (pass_, weight) in enumerate(zip(passes, self.loss_weights))
+            if pass_.batch.targets is not None
+            for name, loss in pass_.losses().items()
+        }
+        for title, aligner in zip(self._titles(), self.model.aligners):
+            losses |= {f"{title}/{k}": v for k, v in aligner.losses(passes, progress).items()}
+        return losses
+
+    def readings(self) -> dict[str, Tensor | float]:
+        return {
+            f"{title}/{name}": value
+            for title, aligner in zip(self._titles(), self.model.aligners)
+            for name, value in aligner.readings.items()
+        }
+
+    def _titles(self) -> list[str]:
+        types = [spec.type for spec in self.model.blueprint.aligners]
+        return [f"{name}{i + 1}" if types.count(name) > 1 else name for i, name in enumerate(types)]
+
+
+def train(
+    model: Model,
+    batches: Batches,
+    settings: Train,
+    loop: Loop,
+    device: torch.device,
+    workers: int | None = None,
+) -> None:
+    keep_freed_memory()
+    objective = Objective(model.place(device).train(), [s.loss_weight for s in batches.streams])
+    optimizer = _optimizer(model, settings)
+    peak_rates = [group["lr"] for group in optimizer.param_groups]
+    steps = loop.steps(settings.steps, model, optimizer)
+    loader = load_ahead(batches, range(loop.step, settings.steps), device, workers)
+    recolour = _colour_jitter(settings.augment.colour)
+    forward: nn.Module = objective
+    if batches.world_size > 1:
+        forward = DistributedDataParallel(objective, find_unused_parameters=True)
+
+    for step, loaded in zip(steps, loader):
+        for group, peak in zip(optimizer.param_groups, peak_rates):
+            group["lr"] = peak * rate_factor(step, settings)
+        on_device = [batch.to(device) for batch in loaded]
+        on_device = [batch._replace(images=recolour(batch.images)) for batch in on_device]
+        with autocast(device, settings.mixed_precision):
+            losses = forward(on_device, step / settings.steps)
+        loop.update(optimizer, losses, settings.clip_norm)
+        loop.record({"learning_rate": optimizer.param_groups[0]["lr"], **objective.readings()})
+
+
+def rate_factor(step: int, settings: Train) -> float:
+    warmup = min((step + 1) / max(settings.warmup * settings.steps, 1), 1)
+    if settings.decay == "cosine":
+        return warmup * (1 + math.cos(math.pi * step / settings.steps)) / 2
+    return warmup * (0.1 if settings.decay == "step" and step >= settings.decay_step else 1)
+
+
+def _optimizer(model: Model, settings: Train) -> Optimizer:
+    backbone = set(model.detector.backbone_parameters())
+    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    groups = [
+        {"params": parameters, "lr": settings.lr * factor, "weight_decay": settings.weight_decay}
+        for factor, parameters in (
+            (1, [p for p in trainable if p not in backbone]),
+            (settings.backbone_lr_factor, [p for p in trainable if p in backbone]),
+        )
+        if parameters
+    ]
+    if settings.optimizer == "adamw":
+        return AdamW(groups, fused=True)
+    optimizer = SGD(groups, momentum=0.9, fused=True)
+    # Fused SGD fails on a parameter whose first gradient comes later than the others'.
+    for parameter in trainable:
+        optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return optimizer
+
+
+def _colour_jitter(strength: float) -> nn.Module:
+    if not strength:
+        return nn.Identity()
+    from kornia.augmentation import ColorJitter  # slow to import
+
+    return ColorJitter(strength, strength, strength, strength / 4, p=0.8)

@@ -1,0 +1,68 @@
+"""A detector, and its lazy pass over one batch."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from dafw.nn.batch import Batch, Detections
+from dafw.nn.weights import load_weights, read_weights
+
+
+class Pass(ABC):
+    """Computes only what is asked for, and that only once.
+
+    A target batch that an aligner reads at `c3` therefore never runs the layers above it.
+    """
+
+    #: Set when aligners hand the detector a vector for each image: returns [B, context_size].
+    context: Callable[[], Tensor] | None = None
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self._features: dict[str, Tensor] = {}
+
+    def features(self, tap: str) -> Tensor:
+        """[B, C, H, W]. Features of R regions come as [B, C, R, 1]."""
+        if tap not in self._features:
+            self._features.update(self.compute(tap))
+        return self._features[tap]
+
+    def mask(self, tap: str) -> Tensor:
+        """[B, 1, H, W]: true where `features(tap)` shows the image and not its padding."""
+        rows, columns = (
+            torch.arange(cells, device=self.batch.sizes.device) * pixels < size[:, None] * cells
+            for cells, pixels, size in zip(
+                self.features(tap).shape[2:], self.batch.images.shape[2:], self.batch.sizes.T
+            )
+        )
+        return rows[:, None, :, None] & columns[:, None, None, :]
+
+    @abstractmethod
+    def compute(self, tap: str) -> dict[str, Tensor]:
+        """The features at `tap`, with any others that came out on the way."""
+
+    @abstractmethod
+    def losses(self) -> dict[str, Tensor]:
+        """Named scalar losses against `batch.targets`."""
+
+    @abstractmethod
+    def detections(self) -> list[Detections]: ...
+
+
+class Detector(nn.Module, ABC):
+    #: Names of the submodules that depend on the classes, which a start from other classes skips.
+    class_layers: tuple[str, ...] = ()
+
+    @abstractmethod
+    def open(self, batch: Batch) -> Pass: ...
+
+    def load_pretrained(self, weights: str | Path) -> None:
+        """Load the spec's `weights`: one of its `weight_names`, or a file not made by dafw."""
+        load_weights(self, read_weights(Path(weights)), weights)
+
+    def backbone_parameters(self) -> Iterable[nn.Parameter]:
+        """The parameters that `train.backbone_lr_factor` applies to."""
+        return ()

@@ -1,0 +1,1 @@
+"""The built-in methods. They enter by the same entry point as any other plugin."""

@@ -1,0 +1,148 @@
+"""RetinaNet (Lin et al. 2017).
+
+L = (Σ focal(class logits) + Σ over positives |box deltas − their targets|) / positives
+"""
+
+import math
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+from torchvision.ops import sigmoid_focal_loss
+from torchvision.ops.feature_pyramid_network import LastLevelP6P7
+
+from dafw.nn import Batch, Detections
+
+from .boxes import decode, encode, match, suppress
+from .pyramid import PyramidDetector, PyramidPass, per_anchor
+from .sparse import sparse_tower
+from .specs import RetinaNetSpec
+
+PRIOR_PROBABILITY = 0.01
+
+
+class Tower(nn.Module):
+    def __init__(self, spec: RetinaNetSpec, outputs: int, bias: float) -> None:
+        super().__init__()
+        width = spec.width
+        self.conv = nn.Sequential(
+            *(
+                nn.Sequential(nn.Conv2d(width, width, 3, padding=1), nn.ReLU(inplace=True))
+                for _ in range(spec.tower_depth)
+            )
+        )
+        self.output = nn.Conv2d(width, outputs, 3, padding=1)
+        inner_std = math.sqrt(2 / (9 * width)) if spec.tower_init == "he" else 0.01
+        for conv in self.convs():
+            nn.init.normal_(conv.weight, std=0.01 if conv is self.output else inner_std)
+            nn.init.constant_(conv.get_parameter("bias"), bias if conv is self.output else 0)
+
+    def convs(self) -> list[nn.Conv2d]:
+        return [module for module in self.modules() if isinstance(module, nn.Conv2d)]
+
+    def forward(self, level: Tensor) -> Tensor:
+        return self.output(self.conv(level))
+
+
+class RetinaNet(PyramidDetector):
+    class_layers = ("class_tower.output",)
+    stock_model = "retinanet_resnet50_fpn"
+    stock_names = {  # noqa: RUF012
+        **PyramidDetector.stock_names,
+        "head.classification_head.cls_logits.": "class_tower.output.",
+        "head.classification_head.": "class_tower.",
+        "head.regression_head.bbox_reg.": "box_tower.output.",
+        "head.regression_head.": "box_tower.",
+    }
+
+    def __init__(self, spec: RetinaNetSpec, num_classes: int, context_size: int) -> None:
+        top = LastLevelP6P7(spec.taps()[spec.p6_input].channels, spec.width)
+        top.use_P5 = spec.p6_input == "p5"
+        super().__init__(spec, top, octaves=(0, 1 / 3, 2 / 3))
+        self.spec, self.num_classes = spec, num_classes
+        prior = math.log(PRIOR_PROBABILITY / (1 - PRIOR_PROBABILITY))
+        self.class_tower = Tower(spec, self.anchors_per_cell * num_classes, bias=prior)
+        self.box_tower = Tower(spec, self.anchors_per_cell * 4, bias=0)
+        if context_size:
+            self.context = nn.Linear(context_size, spec.width, bias=False)
+            nn.init.zeros_(self.context.weight)
+
+    def open(self, batch: Batch) -> "RetinaNetPass":
+        return RetinaNetPass(self, batch)
+
+
+class RetinaNetPass(PyramidPass[RetinaNet]):
+    def losses(self) -> dict[str, Tensor]:
+        assert self.batch.targets is not None
+        anchors = self.anchors().expand(len(self.batch.images), -1, -1)
+        matched = match(anchors, self.batch.targets, low=0.4, high=0.5, claim_best=True)
+        positive = matched.positive  # [B, A]
+        weight = self._image_weights(positive)  # [B, 1]
+
+        logits = torch.cat(self._logits, dim=1)  # [B, A, classes]
+        classes = torch.arange(logits.shape[2], device=logits.device)
+        truth = (matched.labels[..., None] == classes) & positive[..., None]
+        focal = sigmoid_focal_loss(logits, truth.float(), alpha=0.25, gamma=2).sum(2)
+        box_error = (self._deltas_at(positive) - encode(matched.boxes, anchors)).abs().sum(2)
+        return {
+            "class": (focal * (positive | matched.negative) * weight).sum(),
+            "box": (box_error * positive * weight).sum(),
+        }
+
+    def detections(self) -> list[Detections]:
+        spec, classes = self.detector.spec, self.detector.num_classes
+        scores = torch.cat(self._logits, dim=1).sigmoid().flatten(1)  # [B, A * classes]
+        level_sizes = [level.shape[1] * classes for level in self._logits]
+        found = [_candidates(image, level_sizes, spec) for image in scores]
+        wanted = torch.zeros_like(scores, dtype=torch.bool)
+        for row, indices in enumerate(found):
+            wanted[row, indices] = True
+        deltas = self._deltas_at(wanted.view(len(scores), -1, classes).any(2))
+        return [
+            suppress(
+                decode(deltas[row, indices // classes], self.anchors()[indices // classes], size),
+                scores[row, indices],
+                indices % classes,
+                spec,
+            )
+            for row, (indices, size) in enumerate(zip(found, self.batch.sizes))
+        ]
+
+    @cached_property
+    def _tower_inputs(self) -> list[Tensor]:
+        if self.context is None:
+            return self.pyramid()
+        shift = self.detector.context(self.context())[:, :, None, None]
+        return [level + shift for level in self.pyramid()]
+
+    @cached_property
+    def _logits(self) -> list[Tensor]:
+        tower, classes = self.detector.class_tower, self.detector.num_classes
+        return [per_anchor(tower(level), classes).float() for level in self._tower_inputs]
+
+    def _deltas_at(self, wanted: Tensor) -> Tensor:
+        """[B, A, 4] box deltas, which are meaningful only where `wanted` [B, A] is true."""
+        tower = self.detector.box_tower
+        if wanted.device.type != "cpu" or torch.jit.is_tracing():
+            return torch.cat([per_anchor(tower(x), 4) for x in self._tower_inputs], dim=1).float()
+        cells = wanted.view(len(wanted), -1, self.detector.anchors_per_cell).any(2)
+        values = sparse_tower(tower.convs(), self._tower_inputs, cells).float()
+        deltas = values.new_zeros(*cells.shape, values.shape[1]).index_put((cells,), values)
+        return deltas.view(len(wanted), -1, 4)
+
+    def _image_weights(self, positive: Tensor) -> Tensor:
+        assert self.batch.targets is not None
+        if self.detector.spec.normalize == "batch":
+            return 1 / positive.sum().clamp(min=1)
+        images = self.batch.targets.labelled.sum().clamp(min=1)
+        return 1 / (positive.sum(1, keepdim=True).clamp(min=1) * images)
+
+
+def _candidates(scores: Tensor, level_sizes: list[int], spec: RetinaNetSpec) -> Tensor:
+    """Indices into one image's `scores` of each level's best that pass the threshold."""
+    chosen, start = [], 0
+    for level in scores.split(level_sizes):
+        passing = (level > spec.score_threshold).nonzero()[:, 0]
+        chosen.append(start + passing[level[passing].argsort(descending=True)[: spec.candidates]])
+        start += level.shape[0]
+    return torch.cat(chosen)

@@ -1,0 +1,117 @@
+"""Settings of the detectors."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from dafw.plugin import DetectorSpec, Tap
+
+if TYPE_CHECKING:
+    from dafw.nn import Detector
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+class PyramidSpec(DetectorSpec):
+    """A ResNet with a feature pyramid."""
+
+    weight_names = ("imagenet", "coco")
+    pyramid_levels: ClassVar[range]
+    #: The settings of torchvision's COCO model.
+    coco_shape: ClassVar[dict[str, object]] = {"backbone": "resnet50", "width": 256}
+
+    backbone: Literal["resnet18", "resnet34", "resnet50", "resnet101"] = "resnet18"
+    weights: str | Path | None = "imagenet"
+    """`imagenet`, `coco`, a safetensors file of a ResNet or of a dafw model, or null."""
+    freeze: Literal["none", "stem", "c2", "c3", "c4", "c5"] = "none"
+    """The last stage of the backbone that does not learn. BatchNorm is always frozen."""
+    width: PositiveInt = 64
+    """Channels of the pyramid and the heads."""
+    anchor_scale: PositiveFloat = 4
+    """The side of a level's smallest anchor, in strides. Lower it for small objects."""
+    score_threshold: Fraction = 0.05
+    nms_iou: Fraction = 0.5
+    max_detections: PositiveInt = 500
+    """In each image."""
+
+    @model_validator(mode="after")
+    def _fits_coco_weights(self) -> Self:
+        if self.weights == "coco" and any(
+            getattr(self, k) != v for k, v in self.coco_shape.items()
+        ):
+            needs = ", ".join(f"{key}: {value}" for key, value in self.coco_shape.items())
+            raise ValueError(f"torchvision's COCO weights need {needs}")
+        return self
+
+    @property
+    def frozen_level(self) -> int:
+        return ["none", "stem", "c2", "c3", "c4", "c5"].index(self.freeze)
+
+    def for_objects(self, small: float, large: float) -> dict[str, Any]:
+        finest, coarsest = 2 ** self.pyramid_levels[0], 2 ** self.pyramid_levels[-1]
+        # Much under two strides, anchors leave gaps between them for objects to fall through.
+        scale = max(min(small / finest, 32 / finest), large / coarsest, 1.5)
+        return {"anchor_scale": round(scale, 1)}
+
+    def taps(self) -> dict[str, Tap]:
+        expansion = 1 if self.backbone in ("resnet18", "resnet34") else 4
+        stages = {
+            f"c{level}": Tap(16 * 2**level * expansion, 2**level, level > self.frozen_level)
+            for level in range(2, 6)
+        }
+        return stages | {f"p{level}": Tap(self.width, 2**level) for level in self.pyramid_levels}
+
+
+class RetinaNetSpec(PyramidSpec):
+    """RetinaNet (Lin et al. 2017): dense anchors on P3 to P7, trained with the focal loss."""
+
+    pyramid_levels = range(3, 8)
+    coco_shape = PyramidSpec.coco_shape | {"tower_depth": 4, "p6_input": "p5"}
+
+    type: Literal["retinanet"] = "retinanet"
+    tower_depth: PositiveInt = 2
+    """Convolutions in the class tower and in the box tower. The paper has 4."""
+    tower_init: Literal["he", "paper"] = "he"
+    """The paper's N(0, 0.01²) all but silences a narrow tower for hundreds of steps."""
+    p6_input: Literal["p5", "c5"] = "p5"
+    normalize: Literal["batch", "image"] = "batch"
+    """Divide the loss by the batch's positive anchors, or by each image's as torchvision does."""
+    candidates: PositiveInt = 3000
+    """The most boxes from each level that go into NMS."""
+
+    def build(self, num_classes: int, context_size: int) -> Detector:
+        from .retinanet import RetinaNet
+
+        return RetinaNet(self, num_classes, context_size)
+
+
+class FasterRcnnSpec(PyramidSpec):
+    """Faster R-CNN (Ren et al. 2015) on a feature pyramid (Lin et al. 2017)."""
+
+    pyramid_levels = range(2, 7)
+    coco_shape = PyramidSpec.coco_shape | {"head_width": 1024}
+
+    type: Literal["faster_rcnn"] = "faster_rcnn"
+    anchor_scale: PositiveFloat = 8
+    """The side of a level's anchor, in strides. Lower it for small objects."""
+    head_width: PositiveInt = 256
+    """Length of a region's feature vector, the `roi` tap."""
+    candidates: PositiveInt = 300
+    """The most proposals from each level that go into NMS."""
+    proposals: PositiveInt = 300
+    """Proposals kept in each image."""
+    sampled_anchors: PositiveInt = 256
+    """Anchors of each image in the loss, up to half of them objects."""
+    sampled_regions: PositiveInt = 64
+    """Regions of each image in the loss, up to a quarter of them objects."""
+
+    def taps(self) -> dict[str, Tap]:
+        return super().taps() | {"roi": Tap(self.head_width, None)}
+
+    def build(self, num_classes: int, context_size: int) -> Detector:
+        from .faster_rcnn import FasterRcnn
+
+        return FasterRcnn(self, num_classes, context_size)
