@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Runs a command with no network but loopback. The tests start Ray only inside it.
+ISOLATE ?= tests/without-network
+DETECTRON2 ?= .detectron2
+
+.PHONY: install run test lint bench
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+run: install
+	$(BIN)/dafw run experiments/ablation_c3.yaml
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy dafw plugins examples/dafw-coral/dafw_coral.py
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest -m 'not ray'
+	$(ISOLATE) $(BIN)/pytest -m ray
+
+$(DETECTRON2):
+	micromamba create --yes --prefix $(abspath $@) --channel conda-forge python=3.12 'detectron2=*=cpu*'
+
+bench: install | $(DETECTRON2)
+	$(BIN)/python benchmarks/paper_step.py $(DETECTRON2)/bin/python $(BENCH)

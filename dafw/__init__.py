@@ -1,0 +1,45 @@
+"""Unsupervised domain adaptation of object detectors. Each command is a function here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dafw.errors import UserError
+
+if TYPE_CHECKING:
+    from dafw.verbs.adapt import adapt
+    from dafw.verbs.check import check
+    from dafw.verbs.eval import eval
+    from dafw.verbs.export import export
+    from dafw.verbs.load import load
+    from dafw.verbs.plugins import plugins
+    from dafw.verbs.predict import predict
+    from dafw.verbs.report import report
+    from dafw.verbs.run import run
+    from dafw.verbs.schema import schema
+    from dafw.verbs.sweep import sweep
+
+__all__ = [
+    "UserError",
+    "adapt",
+    "check",
+    "eval",
+    "export",
+    "load",
+    "plugins",
+    "predict",
+    "report",
+    "run",
+    "schema",
+    "sweep",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # On demand: torch and Ray take seconds to import.
+    if name not in __all__:
+        raise AttributeError(f"module 'dafw' has no attribute '{name}'")
+    return getattr(import_module(f"dafw.verbs.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

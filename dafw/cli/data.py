@@ -1,0 +1,64 @@
+"""Commands that read labels: check and eval."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import dafw
+from dafw.cli.options import Classes, DataPath, Json, Split, class_map, print_json
+from dafw.terminal import print_table, say
+
+app = typer.Typer()
+
+
+@app.command()
+def check(
+    data: DataPath,
+    json: Json = False,
+    draw: Annotated[
+        Path | None, Option(metavar="DIR", help="Save samples with their boxes.")
+    ] = None,
+    images: Annotated[Path | None, Option(metavar="DIR", help="Where the images are.")] = None,
+    classes: Classes = None,
+) -> None:
+    """Count a data set's images and boxes, and list its problems."""
+    found = dafw.check(data, draw=draw, images=images, classes=class_map(classes))
+    if json:
+        print_json(found)
+    else:
+        columns = found["splits"] | ({"all": found} if len(found["splits"]) > 1 else {})
+        rows = [
+            [total, *(part[total] for part in columns.values())] for total in ("images", "boxes")
+        ]
+        for name in found["classes"]:
+            rows.append([f"  {name}", *(part["classes"].get(name, 0) for part in columns.values())])
+        print_table(["", *columns], rows)
+        for problem in found["problems"]:
+            print(f"{problem['severity']}: {problem['file']}: {problem['message']}")
+        if not found["problems"]:
+            print("No problems found.")
+    if errors := sum(problem["severity"] == "error" for problem in found["problems"]):
+        say(f"{data}: {errors} of the problems must be fixed before training.", style="red")
+        raise typer.Exit(2)
+
+
+@app.command()
+def eval(
+    truth: Annotated[Path, Option(metavar="DATA", help="The labelled images.")],
+    predictions: Annotated[Path, Option(metavar="FILE", help="A COCO data set or results list.")],
+    json: Json = False,
+    split: Split = None,
+    classes: Classes = None,
+) -> None:
+    """Score predictions: AP50 and AP, in all and by class."""
+    scores = dafw.eval(
+        truth=truth, predictions=predictions, split=split, classes=class_map(classes)
+    )
+    if json:
+        print_json(scores)
+        return
+    rows = [*scores["classes"].items(), ("mean", scores)]
+    percentages = [(name, f"{100 * s['ap50']:.1f}", f"{100 * s['ap']:.1f}") for name, s in rows]
+    print_table(("class", "AP50, %", "AP, %"), percentages)

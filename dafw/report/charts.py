@@ -1,0 +1,40 @@
+"""Line charts laid out for the page's SVG."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from dafw.journal import Curves
+
+WIDTH, HEIGHT = 300, 110
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    lines: dict[str, str]  # SVG points by name
+    low: str
+    high: str
+    last_step: int
+
+
+def charts(curves: Curves) -> list[Chart]:
+    """A chart for each family of tags: `loss/sim/box` and `loss/sim/class` share `loss/sim`."""
+    families: dict[str, dict[str, list[tuple[int, float]]]] = {}
+    for tag, points in curves.items():
+        family, _, name = tag.rpartition("/")
+        if finite := [point for point in points if math.isfinite(point[1])]:
+            families.setdefault(family if "/" in family else tag, {})[name] = finite
+    return [_chart(title, lines) for title, lines in families.items()]
+
+
+def _chart(title: str, lines: Mapping[str, Sequence[tuple[int, float]]]) -> Chart:
+    steps, values = zip(*(point for points in lines.values() for point in points))
+    low, high, last = min(0, *values), max(values), max(steps)
+    span = high - low or 1
+
+    def path(points: Sequence[tuple[int, float]]) -> str:
+        kept = points[:: len(points) // 200 + 1]
+        return " ".join(f"{WIDTH * x / last:.0f},{HEIGHT * (high - y) / span:.1f}" for x, y in kept)
+
+    return Chart(title, {n: path(p) for n, p in lines.items()}, f"{low:.3g}", f"{high:.3g}", last)

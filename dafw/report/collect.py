@@ -1,0 +1,121 @@
+"""Copies what a plan's stages made from the cache into the output folder."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dafw.cache import Cache
+from dafw.config.yaml import dump_yaml
+from dafw.data.predictions import as_coco, with_ids_of
+from dafw.files import read_json
+from dafw.journal import with_names
+from dafw.output import OutputFolder
+from dafw.report.record import RESULTS, RUN, Row, RunRecord, StageRecord, TrialRecord
+from dafw.report.tensorboard import EventFile
+from dafw.stages.artifacts import MODEL, PICTURE, read_boxes
+from dafw.stages.job import SUMMARY
+from dafw.stages.kinds import Label, Predict, Preview, Score
+from dafw.stages.local import empty_round_warning, events_folder
+from dafw.stages.plan import Plan, Step, Trial
+
+PAGE = "report.html"
+BEST = "best.yaml"
+
+
+def check_output(plan: Plan, out: OutputFolder) -> None:
+    """Refuse now, not after hours of training, if a result would replace a foreign file."""
+    names = [RESULTS, RUN, PAGE, *([BEST] if plan.experiment.comparison.search else [])]
+    for trial in plan.trials:
+        names += [f"{trial.name}/{name}" for name in (MODEL, "config.yaml")]
+        for step in trial.steps:
+            names += filter(None, (_boxes_name(trial, step), _picture_name(trial, step)))
+    out.check(names)
+
+
+def collect_trial(plan: Plan, trial: Trial, out: OutputFolder) -> TrialRecord:
+    out.copy(f"{trial.name}/{MODEL}", Cache().folder(trial.model) / MODEL)
+    out.write_text(f"{trial.name}/config.yaml", resolved_config(trial, [trial.seed]))
+    stages = [_collect_step(plan, trial, step, out) for step in trial.steps]
+    _write_events(trial, stages, out)
+    return TrialRecord(variant=trial.variant, seed=trial.seed, stages=stages)
+
+
+def resolved_config(trial: Trial, seeds: list[int]) -> str:
+    """An experiment file that runs this variant alone, with every default written out."""
+    recipe = trial.recipe.model_dump(mode="json")
+    return dump_yaml(recipe | {"seeds": seeds, "variants": {trial.variant.partition(",")[0]: {}}})
+
+
+def result_rows(trial: Trial) -> Iterator[Row]:
+    for step in trial.steps:
+        if isinstance(step.stage, Score):
+            yield {
+                "variant": trial.variant,
+                "seed": trial.seed,
+                "domain": step.domain,
+                "role": "source" if step.domain == trial.domains[0] else "target",
+                "oracle": bool(trial.recipe.oracle),
+                **read_json(Cache().folder(step.stage.key) / SUMMARY)["scores"],
+            }
+
+
+def write_record(out: OutputFolder, record: RunRecord, rows: list[Row]) -> None:
+    out.write_text(RUN, record.model_dump_json(exclude_defaults=True))
+    out.write_json(RESULTS, rows, indent=1)
+
+
+def _collect_step(plan: Plan, trial: Trial, step: Step, out: OutputFolder) -> StageRecord:
+    stage, cache = step.stage, Cache()
+    folder = cache.folder(stage.key)
+    summary = read_json(folder / SUMMARY)
+    picture = _picture_name(trial, step) if (folder / PICTURE).exists() else None
+    if picture:
+        out.copy(picture, folder / PICTURE)
+    if isinstance(stage, Label | Score | Preview):
+        if isinstance(stage, Score):
+            truth = plan.inputs.labelled_set(stage.truth)
+            images, classes = truth.images, with_ids_of(stage.classes, truth.classes)
+        else:
+            images, classes = plan.inputs.image_set(stage.images), stage.classes
+        boxes = read_boxes(folder if isinstance(stage, Label) else cache.folder(stage.detections))
+        out.write_json(str(_boxes_name(trial, step)), as_coco(images, classes, boxes))
+    details: dict[str, Any] = {k: v for k, v in summary.items() if k in StageRecord.model_fields}
+    details["curves"] = {with_names(tag, trial.domains): v for tag, v in summary["curves"].items()}
+    warning = empty_round_warning(step, summary)
+    identity = {"kind": stage.kind, "key": stage.key, "title": step.title, "domain": step.domain}
+    return StageRecord(**identity | details, picture=picture, warning=warning)
+
+
+def _boxes_name(trial: Trial, step: Step) -> str | None:
+    if isinstance(step.stage, Label):
+        return f"{trial.name}/pseudo_labels/{_stem(step)}.json"
+    assessed = isinstance(step.stage, Score | Preview)
+    return f"{trial.name}/predictions/{step.domain}.json" if assessed else None
+
+
+def _picture_name(trial: Trial, step: Step) -> str | None:
+    return None if isinstance(step.stage, Predict) else f"{trial.name}/pictures/{_stem(step)}.jpg"
+
+
+def _stem(step: Step) -> str:
+    return "_".join(filter(None, (step.title.replace(" ", ""), step.domain)))
+
+
+def _write_events(trial: Trial, stages: list[StageRecord], out: OutputFolder) -> None:
+    """Cached and shared stages wrote no live curves here, so all are written from the record."""
+    for step, stage in zip(trial.steps, stages):
+        if stage.curves:
+            with EventFile(out.root / events_folder(trial, step)) as events:
+                for tag, points in stage.curves.items():
+                    for point in points:
+                        events.scalar(tag, *point)
+    with EventFile(out.root / "tensorboard" / trial.name) as events:
+        for stage in stages:
+            number = int(stage.title.removeprefix("round ")) if stage.kind == "label" else 0
+            if stage.picture:
+                tag = "/".join(filter(None, (stage.kind, stage.domain)))
+                events.picture(tag, number, (out.root / stage.picture).read_bytes())
+            if stage.kind == "label":
+                for name, count in {"all": sum(stage.counts.values()), **stage.counts}.items():
+                    events.scalar(f"pseudo_labels/{stage.domain}/{name}", number, count)
+        for row in result_rows(trial):
+            events.scalar(f"ap50/{row['domain']}", 0, row["ap50"])

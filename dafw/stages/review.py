@@ -1,0 +1,70 @@
+"""The stages that read detections: to make pseudo-labels of them, score them or show them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from dafw import scoring
+from dafw.data.classes import with_classes
+from dafw.data.images import read_image
+from dafw.data.sets import Boxes, Category, ImageSet, LabelledSet
+from dafw.drawing import SHOWN_SCORE, TILE_WIDTH, contact_sheet, draw, sample_indices
+from dafw.stages.artifacts import PICTURE, read_boxes, write_boxes
+from dafw.stages.job import Workshop
+from dafw.stages.kinds import Label, Preview, Score
+
+
+def label(stage: Label, shop: Workshop) -> dict[str, Any]:
+    detections = read_boxes(shop.cache.folder(stage.detections))
+    labels = stage.labeler.build().select(detections).sorted()
+    write_boxes(shop.folder, labels)
+    best = float(detections.score.max(initial=0))
+    return _describe(stage.images.load(), stage.classes, labels[~labels.crowd], shop) | {
+        "best_score": best
+    }
+
+
+def preview(stage: Preview, shop: Workshop) -> dict[str, Any]:
+    detections = read_boxes(shop.cache.folder(stage.detections))
+    confident = detections[detections.score >= SHOWN_SCORE]
+    return _describe(stage.images.load(), stage.classes, confident, shop)
+
+
+def score(stage: Score, shop: Workshop) -> dict[str, Any]:
+    truth = with_classes(stage.truth.load(), stage.classes, stage.truth.ref.path)
+    detections = read_boxes(shop.cache.folder(stage.detections))
+    confident = detections[detections.score >= SHOWN_SCORE]
+    _picture(truth.images, stage.classes, confident, shop, truth.boxes)
+    return {"scores": scoring.score(truth, detections)}
+
+
+def _describe(
+    images: ImageSet, classes: Sequence[Category], boxes: Boxes, shop: Workshop
+) -> dict[str, Any]:
+    _picture(images, classes, boxes, shop)
+    return {
+        "counts": LabelledSet(images, classes, boxes).counts(),
+        "images": len(images),
+        "images_with_boxes": len(np.unique(boxes.image)),
+    }
+
+
+def _picture(
+    images: ImageSet,
+    classes: Sequence[Category],
+    boxes: Boxes,
+    shop: Workshop,
+    truth: Boxes | None = None,
+) -> None:
+    tiles = [
+        draw(
+            read_image(images.paths[index]),
+            boxes.in_image(index),
+            classes,
+            None if truth is None else truth.in_image(index),
+            TILE_WIDTH,
+        )
+        for index in sample_indices(len(images))
+    ]
+    contact_sheet([tiles]).save(shop.folder / PICTURE, quality=85)

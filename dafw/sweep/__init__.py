@@ -1,0 +1,1 @@
+"""Running a plan on Ray. Only `dafw sweep` imports this."""

@@ -1,0 +1,135 @@
+"""`dafw adapt`."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+from dafw.cache import Cache
+from dafw.config.experiment import (
+    Assignments,
+    Experiment,
+    StrPath,
+    expand,
+    find_file,
+    parse_assignments,
+    shipped_files,
+)
+from dafw.config.merging import Document, merge
+from dafw.config.yaml import dump_yaml, read_yaml
+from dafw.data.sets import LabelledSet
+from dafw.engine import sizing
+from dafw.engine.device import choose_device
+from dafw.errors import UserError, suggest
+from dafw.stages.artifacts import MODEL
+from dafw.stages.inputs import Inputs
+from dafw.stages.kinds import TrainDetector
+from dafw.stages.plan import Plan, plan
+from dafw.terminal import duration, say
+from dafw.verbs.run import Outcome, outline, prepare, run_plan
+
+SOURCE, ADAPTED, EXPERIMENT = "source", "adapted", "experiment.yaml"
+
+
+def adapt(
+    *,
+    source: StrPath,
+    targets: Mapping[str, StrPath],
+    out: StrPath,
+    tests: Mapping[str, StrPath] | None = None,
+    overlays: Sequence[StrPath] = (),
+    set: Assignments = (),
+    dry_run: bool = False,
+) -> Outcome:
+    """Train the default recipe beside a source-only baseline, and leave `out/model.safetensors`.
+
+    `tests` holds labelled sets to score on, under a target's name or under "source".
+    """
+    given = [read_yaml(shipped_files()["adapt"]), _data(source, targets, tests or {})]
+    overrides, assignments = [read_yaml(find_file(f)) for f in overlays], parse_assignments(set)
+
+    def settle(picks: Document) -> Experiment:
+        document = reduce(merge, [*given, picks, *overrides])
+        return expand("adapt", document, assignments, (), "dafw adapt")
+
+    if ADAPTED not in (variants := settle({}).variants):
+        raise UserError(f"dafw adapt needs the variant '{ADAPTED}'. Use dafw run for others.")
+    inputs, recipe = Inputs(), variants[ADAPTED]
+    device = choose_device(recipe.runtime.device)
+    first, *cameras = inputs.domains(recipe.data)
+    labelled = inputs.labelled_set(inputs.labelled(first.train, "train", recipe.data.classes))
+    footage = [inputs.image_set(inputs.images(camera.train, "train")) for camera in cameras]
+
+    budget = sizing.BUDGETS[device.type]
+    picks: Document = {
+        "data": {"image_size": sizing.choose_image_size(labelled, footage, budget)},
+        "train": {"steps": sizing.choose_steps(labelled, budget), "source_batch": budget.batch},
+    }
+    picks["train"]["target_batch"] = budget.batch // 2
+    # The user may have overridden the image size, and the objects' scale follows from it.
+    recipe = settle(picks).variants[ADAPTED]
+    small, large = sizing.object_sides(labelled, recipe.data.image_size)
+    picks["detector"] = recipe.detector.for_objects(small, large)
+    planned, folder = prepare(plan(settle(picks), inputs), out)
+    folder.check([MODEL, EXPERIMENT])
+
+    recipe = planned.experiment.variants[ADAPTED]
+    scales = "".join(f", {key} {getattr(recipe.detector, key)}" for key in picks["detector"])
+    say(f"Image size: {recipe.data.image_size[0]} high, {recipe.data.image_size[1]} wide")
+    say(f"Objects: {small:.0f} to {large:.0f} pixels{scales}")
+    say(f"Steps: {recipe.train.steps} of {recipe.train.source_batch} images, then adaptation")
+    say(f"Expected time: about {duration(_expected_seconds(planned, labelled))} on {device}")
+    if dry_run:
+        return outline(planned, folder)
+    folder.write_text(EXPERIMENT, dump_yaml(_as_document(planned.experiment)))
+    outcome = run_plan(planned, folder)
+    result = next(trial for trial in planned.trials if trial.variant == ADAPTED)
+    folder.copy(MODEL, Cache().folder(result.model) / MODEL)
+    return outcome
+
+
+def _data(
+    source: StrPath, targets: Mapping[str, StrPath], tests: Mapping[str, StrPath]
+) -> Document:
+    if SOURCE in targets:
+        raise UserError(f"'{SOURCE}' names the labelled domain. Give the target another name.")
+    paths = {SOURCE: source, **targets}
+    for name in tests:
+        if name not in paths:
+            raise UserError(f"--test {name}: names no domain. {suggest(name, paths)}")
+    domains = [
+        {"name": name, "train": str(path), "test": str(tests[name]) if name in tests else None}
+        for name, path in paths.items()
+    ]
+    return {"data": {"source": domains[0], "targets": domains[1:]}}
+
+
+def _expected_seconds(planned: Plan, source: LabelledSet) -> float:
+    """Counts every image at a training image's cost, or at a third for one that is only read."""
+    images = 0.0
+    for key, [(_, step), *_] in planned.users().items():
+        if isinstance(stage := step.stage, TrainDetector) and not Cache().has(key):
+            targets = len(stage.targets) * stage.train.target_batch
+            images += stage.train.steps * (
+                stage.train.source_batch + targets / (1 if stage.round else 3)
+            )
+        elif stage.kind == "predict" and not Cache().has(key):
+            images += len(planned.inputs.image_set(stage.images)) / 3
+    recipe = planned.experiment.variants[ADAPTED]
+    device = choose_device(recipe.runtime.device)
+    return images and images * sizing.seconds_per_image(recipe, source, device)
+
+
+def _as_document(experiment: Experiment) -> dict[str, Any]:
+    """Every setting written out: once if the variants agree on it, and else in each."""
+    recipes = {name: r.model_dump(mode="json") for name, r in experiment.variants.items()}
+    common = {
+        key: value
+        for key, value in recipes[ADAPTED].items()
+        if all(recipe[key] == value for recipe in recipes.values())
+    }
+    variants = {
+        name: {key: value for key, value in recipe.items() if key not in common}
+        for name, recipe in recipes.items()
+    }
+    comparison = experiment.comparison
+    return {"title": comparison.title, **common, "seeds": comparison.seeds, "variants": variants}

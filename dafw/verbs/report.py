@@ -1,0 +1,15 @@
+"""`dafw report`."""
+
+from pathlib import Path
+
+from dafw.output import OutputFolder
+from dafw.report.collect import PAGE
+from dafw.report.page import render_page
+from dafw.report.record import read_record
+
+
+def report(folder: str | Path) -> Path:
+    """Write `report.html` again from a run's output folder, and return its path."""
+    out = OutputFolder(folder)
+    out.write_text(PAGE, render_page(out.root, *read_record(out.root)))
+    return out.root / PAGE
