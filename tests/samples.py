@@ -1,6 +1,7 @@
 """Small data sets and experiments for the tests to work on."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -124,3 +125,11 @@ def cli(*arguments, **options):
 def same_weights(first, second):
     ours, theirs = load_file(first), load_file(second)
     return ours.keys() == theirs.keys() and all(np.array_equal(ours[k], theirs[k]) for k in ours)
+
+
+def install(folder, name, source):
+    """Lays a distribution out as pip would; returns the environment in which it is found."""
+    write_text(folder / f"{name}.py", source)
+    write_text(folder / f"{name}-1.dist-info/METADATA", f"Name: {name}\nVersion: 1\n")
+    write_text(folder / f"{name}-1.dist-info/entry_points.txt", f"[dafw]\nmethod = {name}\n")
+    return os.environ | {"PYTHONPATH": str(folder), "PYTHONDONTWRITEBYTECODE": "1"}

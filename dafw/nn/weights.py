@@ -12,6 +12,8 @@ from dafw.files import replacing
 
 
 def read_weights(path: Path) -> dict[str, Tensor]:
+    if not path.is_file():
+        raise UserError(f"{path}: there is no such file.")
     try:
         return load_file(path)
     except (SafetensorError, OSError) as error:

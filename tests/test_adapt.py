@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+import pytest
+from samples import cli, scene, write_coco, write_video
+
+import dafw
+from dafw.data.sets import Boxes, ImageSet, LabelledSet
+from dafw.engine import sizing
+
+QUICK = ["train.steps=3", "detector.weights=null", "detector.width=8"]
+
+
+def test_a_source_and_a_video_without_labels_give_a_model_and_a_report(tmp_path):
+    write_coco(tmp_path / "sim")
+    write_video(
+        tmp_path / "door.mp4", [scene(np.random.default_rng(n), "grey")[0] for n in range(4)]
+    )
+    result = cli(
+        "adapt",
+        "--source",
+        "sim",
+        "--target",
+        "door=door.mp4",
+        "--out",
+        "out",
+        *(f"--set={text}" for text in QUICK),
+    )
+    assert result.returncode == 0, result.stderr
+    assert "Image size: 64 high, 96 wide" in result.stderr and "Expected time" in result.stderr
+    assert dafw.load("out/model.safetensors").classes == ["disc", "square"]
+    assert json.loads((tmp_path / "out/results.json").read_text()) == []
+    page = (tmp_path / "out/report.html").read_text()
+    assert "Detections on cameras without labels" in page and "round 1, door" in page
+    again = dafw.run("out/experiment.yaml", dry_run=True)
+    assert again.variants == ["source_only", "adapted"]
+    assert all(stage["cached"] for stage in again.stages)
+
+
+def test_every_domain_with_a_test_set_gets_rows(experiment):
+    root = experiment.parent
+    data = {"source": root / "sim", "targets": {"fog": root / "fog", "dusk": root / "dusk"}}
+    tests = {"source": root / "sim", "fog": root / "fog"}
+    outcome = dafw.adapt(**data, tests=tests, out="out", set=[*QUICK, "pseudo_labeler=null"])
+    assert [(row["variant"], row["domain"]) for row in outcome.rows] == [
+        (variant, domain) for variant in ("source_only", "adapted") for domain in tests
+    ]
+    with pytest.raises(dafw.UserError, match="Did you mean 'fog'"):
+        dafw.adapt(**data, tests={"fgo": root / "fog"}, out="out")
+
+
+@pytest.mark.parametrize(
+    ("size", "object_side", "device", "expected"),
+    [
+        ((1080, 1920), 20, "cpu", (256, 448)),
+        ((1080, 1920), 20, "cuda", (736, 1280)),
+        ((1920, 1080), 20, "cpu", (448, 256)),
+        ((1080, 1920), 600, "cpu", (128, 224)),
+        ((96, 128), 5, "cuda", (96, 128)),
+    ],
+)
+def test_the_image_size_follows_the_objects_and_the_device(size, object_side, device, expected):
+    images = ImageSet(np.array(["a"]), np.array([size]), "", np.array(["a"]), [1])
+    source = LabelledSet(images, [], Boxes.of([0], [0, 0, object_side, object_side], [0]))
+    assert sizing.choose_image_size(source, [images], sizing.BUDGETS[device]) == expected

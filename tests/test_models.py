@@ -1,0 +1,133 @@
+"""Using a trained model: predict, load and export."""
+
+import json
+
+import av
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from PIL import Image
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from samples import scene, write_coco, write_text, write_video
+from torchvision.ops import box_convert, box_iou
+
+import dafw
+from dafw.data.sets import Category
+from dafw.engine.model import Blueprint, Model
+
+IMAGE, BOXES = scene(np.random.default_rng(1))
+
+
+def test_the_model_file_describes_itself(model_file):
+    with safe_open(model_file, "pt") as file:
+        description = json.loads(file.metadata()["dafw"])
+    assert (description["format"], description["image_size"]) == (1, [64, 96])
+    assert description["classes"] == [{"id": 3, "name": "disc"}, {"id": 7, "name": "square"}]
+
+
+def test_a_loaded_detector_takes_every_kind_of_image(model_file, tmp_path):
+    detector, array = dafw.load(model_file), np.array(IMAGE)
+    IMAGE.save(tmp_path / "a.png")
+    tensor = torch.from_numpy(array).permute(2, 0, 1)
+    expected = detector(IMAGE)
+    for image in (
+        array,
+        array / 255,
+        tensor,
+        tensor / 255,
+        IMAGE.convert("RGBA"),
+        tmp_path / "a.png",
+    ):
+        assert np.array_equal(detector(image).boxes, expected.boxes)
+    for wrong in (tensor.float(), tensor[None]):
+        with pytest.raises(dafw.UserError, match="Expected"):
+            detector(wrong)
+
+
+def test_boxes_come_in_the_images_own_pixels(model_file):
+    found = dafw.load(model_file)(IMAGE.resize((288, 192)))
+    for name, box in zip(("square", "disc"), BOXES):
+        truth = box_convert(3 * torch.tensor([box]), "xywh", "xyxy")
+        assert box_iou(torch.tensor(found.boxes[None, found.names.index(name)]), truth) > 0.5
+
+
+def test_predictions_keep_the_users_ids_and_score_with_eval(model_file, tmp_path):
+    truth = write_coco(tmp_path / "set", "test")
+    write_text(truth, truth.read_text().replace('id": 7,', 'id": 0,'))
+    coco = dafw.predict(model_file, truth, out="found.json", threshold=0.1, draw="drawn")
+    assert coco["categories"] == [{"id": 3, "name": "disc"}, {"id": 0, "name": "square"}]
+    assert [(image["id"], image["file_name"]) for image in coco["images"]] == [
+        (10 + n, f"{n}.png") for n in range(4)
+    ]
+    assert min(annotation["score"] for annotation in coco["annotations"]) >= 0.1
+    assert Image.open("drawn/0.png.jpg").size == (96, 64)
+    dafw.predict(model_file, tmp_path / "set/test", out="by_folder.json", threshold=0.1)
+    first, second = (
+        dafw.eval(truth=truth, predictions=file) for file in ("found.json", "by_folder.json")
+    )
+    assert first == second and first["ap50"] > 0.6
+
+
+def test_predict_on_a_video_draws_a_video(model_file, tmp_path):
+    clip = write_video(tmp_path / "clip.mp4", [IMAGE.rotate(-90, expand=True)] * 6, rotation=90)
+    coco = dafw.predict(model_file, clip, stride=2, draw="drawn")
+    assert [(image["width"], image["height"]) for image in coco["images"]] == [(96, 64)] * 3
+    assert {annotation["image_id"] for annotation in coco["annotations"]} == {1, 2, 3}
+    with av.open("drawn/clip.mp4") as container:
+        assert [frame.width for frame in container.decode(video=0)] == [96] * 3
+
+
+def test_outputs_never_replace_the_users_files(model_file, tmp_path):
+    truth = write_coco(tmp_path / "set")
+    IMAGE.save(tmp_path / "set/train/photo.jpg")
+    with pytest.raises(dafw.UserError, match="not replaced"):
+        dafw.predict(model_file, truth, out=truth)
+    with pytest.raises(dafw.UserError, match="will not replace"):
+        dafw.predict(model_file, tmp_path / "set/train", draw=tmp_path / "set/train")
+    with pytest.raises(dafw.UserError, match="not replaced"):
+        dafw.export(model_file, out=model_file)
+
+
+def test_files_that_are_no_model_are_refused(model_file, tmp_path):
+    weights = load_file(model_file)
+    save_file(weights, tmp_path / "bare")
+    save_file(weights, tmp_path / "newer", {"dafw": '{"format": 99}'})
+    torch.save({}, tmp_path / "pickle")
+    for name, message in (
+        ("bare", "not a dafw model"),
+        ("newer", "newer dafw"),
+        ("pickle", "no pickles"),
+        ("absent", "no such file"),
+    ):
+        with pytest.raises(dafw.UserError, match=message):
+            dafw.load(tmp_path / name)
+
+
+@pytest.mark.parametrize("kind", ["retinanet", "faster_rcnn"])
+def test_onnxruntime_gives_the_same_detections(kind, model_file, tmp_path):
+    if kind == "faster_rcnn":
+        torch.manual_seed(0)
+        blueprint = Blueprint(
+            detector={"type": kind, "weights": None, "width": 8, "max_detections": 5},
+            aligners=[{"type": "strong_weak", "width": 4}],
+            num_targets=1,
+            classes=[Category(3, "disc"), Category(7, "square")],
+            image_size=(60, 90),
+        )
+        Model(blueprint).save(model_file := tmp_path / "model.safetensors")
+    dafw.export(model_file, out="model.onnx", threshold=1)
+    assert not len(
+        onnxruntime.InferenceSession("model.onnx").run(None, {"image": np.array(IMAGE)})[0]
+    )
+    session = onnxruntime.InferenceSession(dafw.export(model_file, out="model.onnx", threshold=0.1))
+    detector = dafw.load(model_file)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == detector.classes
+    for size in ((96, 64), (301, 187), (70, 81), (48, 32)):
+        image = np.array(IMAGE.resize(size))
+        boxes, scores, labels = session.run(None, {"image": image})
+        expected = detector(image, threshold=0.1)
+        assert labels.tolist() == expected.labels.tolist() != []
+        np.testing.assert_allclose(boxes, expected.boxes, atol=0.1)
+        np.testing.assert_allclose(scores, expected.scores, atol=2e-3)

@@ -1,0 +1,70 @@
+import html
+import os
+import shutil
+import subprocess
+
+import pytest
+from samples import edit_json
+
+import dafw
+from dafw.data.sets import Boxes
+from dafw.drawing import GREEN, GREY, RED, judge
+from dafw.report.table import results_table
+
+
+def test_the_table_gives_mean_and_spread_over_seeds():
+    scores = {(0, "a"): 0.2, (0, "b"): 0.6, (1, "a"): 0.4, (1, "b"): 0.8}
+    rows = [
+        {
+            "variant": "v",
+            "seed": seed,
+            "domain": domain,
+            "role": "target",
+            "oracle": True,
+            "ap50": ap50,
+        }
+        for (seed, domain), ap50 in scores.items()
+    ]
+    table = results_table(rows, "ap50")
+    assert table.header == ["variant", "a", "b", "target mean"]
+    assert table.rows == [["v (oracle)", "30.0 ± 14.1", "70.0 ± 14.1", "50.0 ± 14.1"]]
+
+
+def test_detections_are_coloured_as_they_are_scored():
+    box, crowd = [0, 0, 10, 10], [50, 50, 90, 90]
+    truth = Boxes.of([0, 0], [box, crowd], [0, 0], crowd=[False, True])
+    found = Boxes.of(
+        [0] * 4, [box, box, box, [60, 60, 70, 70]], [1, 0, 0, 0], score=[0.9, 0.5, 0.8, 0.7]
+    )
+    assert judge(found, truth) == [RED, RED, GREEN, GREY]
+
+
+def test_the_report_is_made_again_from_a_moved_folder_without_the_cache(trained, tmp_path):
+    folder = shutil.copytree(trained / "out", tmp_path / "moved")
+    (folder / "report.html").unlink()
+    page = dafw.report(folder).read_text()
+    assert page == (trained / "out/report.html").read_text()
+    assert page.count('src="') == page.count('src="data:image/jpeg;base64,/9j/') == 5
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_names_stay_text_in_a_browser(experiment, tmp_path):
+    name = "</td><script>document.title='run'</script><img src=x onerror=alert(1)>[/b]{{7*7}}"
+    for file in experiment.parent.glob("*/*.json"):
+        edit_json(file, lambda coco: coco["categories"][0].update(name=name))
+    (experiment.parent / "fog/train/0.png").rename(experiment.parent / "fog/train/<img src=x>.png")
+    settings = {"title": name, "data.targets.1.test": None}
+    page = dafw.run(experiment, only=["source_only"], set=settings).out.absolute() / "report.html"
+    quiet = ["quic", "background-networking", "component-update", "sync", "gpu"]
+    flags = ["--headless", "--no-first-run", *(f"--disable-{feature}" for feature in quiet)]
+    flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'browser'}"]
+    flags += ["--no-sandbox"] if hasattr(os, "geteuid") and os.geteuid() == 0 else []
+    dom = subprocess.run(
+        ["chromium", *flags, "--dump-dom", page.as_uri()],
+        capture_output=True,
+        text=True,
+        timeout=120,
+    ).stdout
+    assert f"<td>{html.escape(name, quote=False)}</td>" in dom
+    assert f"<h1>{html.escape(name, quote=False)}</h1>" in dom
+    assert "<script" not in dom and '<img src="x"' not in dom
