@@ -52,8 +52,11 @@ def judge(detections: Boxes, truth: Boxes) -> list[str]:
 
 
 def sample_indices(count: int, wanted: int = 4) -> list[int]:
-    """Evenly spread, so that the pictures are not picked for their looks."""
-    return np.unique(np.linspace(0, count - 1, min(wanted, count)).round().astype(int)).tolist()
+    """Spread over the set by a fixed rule, so that the pictures are not picked for their looks."""
+    if count <= wanted:
+        return list(range(count))
+    # Steps of the golden ratio cannot fall into step with a period in the data.
+    return sorted({int(count * ((n * 0.618034 + 0.1) % 1)) for n in range(wanted)})
 
 
 def contact_sheet(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:

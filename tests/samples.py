@@ -92,7 +92,8 @@ def write_voc(path, objects, size=(40, 30), filename=None):
     """`objects` holds (name, x1, y1, x2, y2), and a sixth value for `difficult`."""
     items = "".join(
         f"<object><bndbox><ymax>{y2}</ymax><xmin>{x1}</xmin><ymin>{y1}</ymin><xmax>{x2}</xmax>"
-        f"</bndbox><name>{name}</name>{''.join(f'<difficult>{d}</difficult>' for d in rest)}</object>"
+        f"</bndbox><name>{name}</name>"
+        f"{''.join(f'<difficult>{d}</difficult>' for d in rest)}</object>"
         for name, x1, y1, x2, y2, *rest in objects
     )
     sides = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>" if size else ""

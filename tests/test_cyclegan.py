@@ -9,7 +9,7 @@ TINY = {"width": 4, "blocks": 1, "crop": 24, "history": 3}
 
 
 def test_the_published_networks_have_their_published_sizes():
-    gan = CycleGanSpec(width=64, blocks=9, skip=False).build()
+    gan = CycleGanSpec(width=64, blocks=9, discriminator_layers=3, skip=False).build()
     sizes = [
         sum(p.numel() for p in net[0].parameters()) for net in (gan.generators, gan.discriminators)
     ]
@@ -18,7 +18,7 @@ def test_the_published_networks_have_their_published_sizes():
 
 
 def test_losses_follow_the_formulas():
-    gan = CycleGanSpec(**TINY, skip=False).build()
+    gan = CycleGanSpec(**TINY, skip=False, cycle_weight=10, identity_weight=5).build()
     x, y = torch.randn(2, 2, 3, 24, 24)
     (g, f), (d_y, d_x) = gan.generators, gan.discriminators
     generators = sum(

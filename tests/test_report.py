@@ -9,7 +9,7 @@ from samples import edit_json
 import dafw
 from dafw.data.sets import Boxes
 from dafw.drawing import GREEN, GREY, RED, judge
-from dafw.report.table import results_table
+from dafw.reporting.table import results_table
 
 
 def test_the_table_gives_mean_and_spread_over_seeds():

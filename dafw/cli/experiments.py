@@ -112,7 +112,7 @@ def report(folder: Annotated[Path, Argument(metavar="DIR", help="A run's --out f
 
 
 def _show(outcome: "Outcome", as_json: bool) -> None:
-    from dafw.report.table import results_table
+    from dafw.reporting.table import results_table
 
     record = outcome.record
     if as_json:

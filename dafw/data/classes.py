@@ -28,7 +28,7 @@ def rename(
 
 
 def relabel(boxes: Boxes, names: Sequence[str | None], classes: Sequence[Category]) -> Boxes:
-    """`boxes`, whose labels index `names`, with labels that index `classes`. The rest is dropped."""
+    """`boxes`, whose labels index `names`, with labels that index `classes`; or dropped."""
     index = {category.key: number for number, category in enumerate(classes)}
     table = np.array([-1 if n is None else index.get(class_key(n), -1) for n in names], np.int64)
     relabelled = replace(boxes, label=table[boxes.label])

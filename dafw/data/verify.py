@@ -85,8 +85,8 @@ def _faulty_images(listing: Listing, paths: list[str], found: Survey) -> list[Pr
 
 def _size_message(path: str, declared: np.ndarray, actual: np.ndarray) -> str:
     return (
-        f"declares {declared[1]}×{declared[0]} pixels for {path}, which has {actual[1]}×{actual[0]}."
-        " If the image was resized, scale its boxes too; then correct the declared size."
+        f"declares {declared[1]}×{declared[0]} pixels for {path}, which has "
+        f"{actual[1]}×{actual[0]}. Correct that, and scale the boxes if the image was resized."
     )
 
 
@@ -120,9 +120,9 @@ def _repair(
     invalid = int((empty | far).sum())
     if invalid > max(len(boxes) / 2, 2):
         message = (
-            f"{invalid} of {len(boxes)} boxes are empty or reach far outside their image. Are corners"
-            " given where sizes belong, or the reverse? COCO has [x, y, width, height], VOC has two"
-            " corners, and YOLO has the centre and the size."
+            f"{invalid} of {len(boxes)} boxes are empty or reach far outside their image. Are "
+            "corners given where sizes belong, or the reverse? COCO has [x, y, width, height], VOC "
+            "has two corners, and YOLO has the centre and the size."
         )
         problems.append(Problem(origin, message))
     elif len(boxes) > 2 and (boxes.xyxy <= 1.001).all() and (sizes[boxes.image] > 16).all():

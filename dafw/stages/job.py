@@ -16,7 +16,7 @@ from dafw.config.schema import Runtime
 from dafw.errors import UserError
 from dafw.files import write_json
 from dafw.journal import Journal
-from dafw.report.tensorboard import EventFile
+from dafw.reporting.tensorboard import EventFile
 from dafw.stages.kinds import AnyStage, Key
 
 SUMMARY = "summary.json"

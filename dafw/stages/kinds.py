@@ -29,7 +29,7 @@ from dafw.plugin import Spec
 
 Key = str
 # The parts of dafw that cannot change a stage's result.
-_PRESENTATION = ("cli.py", "cli", "report", "sweep", "verbs", "testing.py")
+_PRESENTATION = ("cli", "cluster", "reporting", "verbs", "testing.py")
 
 
 class Input(Settings):

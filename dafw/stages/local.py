@@ -38,9 +38,8 @@ def run_trial(trial: Trial, out: Path, place: str = "") -> None:
             execute(make_job(trial, step, out), progress)
         if isinstance(stage, TrainDetector | FitTranslator | Translate):
             say(f"{title} ({'cached' if cached else duration(time.monotonic() - started)})")
-        elif isinstance(stage, Label):
-            if warning := empty_round_warning(step, read_json(cache.folder(stage.key) / SUMMARY)):
-                log.warning(f"{trial.name}: {warning}")
+        if warning := empty_round_warning(step, read_json(cache.folder(stage.key) / SUMMARY)):
+            log.warning(f"{trial.name}: {warning}")
 
 
 def empty_round_warning(step: Step, summary: dict) -> str | None:

@@ -48,10 +48,10 @@ preprocessing (uint8[height, width, 3] image)
     planes = Transpose<perm = [2, 0, 1]>(values)
     batch = Unsqueeze(planes, first)
     rows, columns = Split<num_outputs = 2>(size)
-    wide = Resize<mode = "linear", antialias = 1, exclude_outside = 1, axes = [3]>(batch, , , columns)
+    wide = Resize<{bilinear}, axes = [3]>(batch, , , columns)
     wide_up = Add(wide, half)
     wide_levels = Floor(wide_up)
-    tall = Resize<mode = "linear", antialias = 1, exclude_outside = 1, axes = [2]>(wide_levels, , , rows)
+    tall = Resize<{bilinear}, axes = [2]>(wide_levels, , , rows)
     tall_up = Add(tall, half)
     levels = Floor(tall_up)
     margin = Sub(whole, size)
@@ -88,6 +88,7 @@ def export(model: str | Path, *, out: str | Path, threshold: float | None = None
         limits=limits,
         canvas=canvas_size(limits),
         padding=PADDING,
+        bilinear='mode = "linear", antialias = 1, exclude_outside = 1',
     )
     network = _trace(_OneImage(loaded, threshold or 0).eval(), limits)
     merged = onnx.compose.merge_models(

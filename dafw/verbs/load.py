@@ -72,7 +72,7 @@ def _as_pil(image: AnyImage) -> Image.Image:
         array = (array.clip(0, 1) * 255).round().astype(np.uint8)
     if array.dtype != np.uint8:
         raise UserError(
-            f"Expected uint8 pixels or floats from 0 to 1, not {array.dtype} from {array.min():g} to "
-            f"{array.max():g}. Do not normalise the image."
+            f"Expected uint8 pixels or floats from 0 to 1, not {array.dtype} from "
+            f"{array.min():g} to {array.max():g}. Do not normalise the image."
         )
     return upright_rgb(Image.fromarray(array[..., 0] if array.shape[2:] == (1,) else array))

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from dafw.output import OutputFolder
-from dafw.report.collect import PAGE
-from dafw.report.page import render_page
-from dafw.report.record import read_record
+from dafw.reporting.collect import PAGE
+from dafw.reporting.page import render_page
+from dafw.reporting.record import read_record
 
 
 def report(folder: str | Path) -> Path:

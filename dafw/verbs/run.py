@@ -9,10 +9,10 @@ from dafw.cache import Cache
 from dafw.config.experiment import Assignments, StrPath, load_experiment
 from dafw.errors import UserError
 from dafw.output import OutputFolder
-from dafw.report import collect
-from dafw.report.page import render_page
-from dafw.report.record import FORMAT, Row, RunRecord, TrialRecord
-from dafw.report.table import choose_best
+from dafw.reporting import collect
+from dafw.reporting.page import render_page
+from dafw.reporting.record import FORMAT, Row, RunRecord, TrialRecord
+from dafw.reporting.table import choose_best
 from dafw.stages.local import run_trial
 from dafw.stages.plan import Plan, plan
 

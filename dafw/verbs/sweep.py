@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dafw.cache import Cache
+from dafw.cluster.connection import choose_resources, connected
 from dafw.config.experiment import Assignments, StrPath, load_experiment
 from dafw.errors import UserError
 from dafw.stages.plan import Plan, plan
-from dafw.sweep.cluster import choose_resources, connected
 from dafw.verbs.run import Outcome, conclude, outline, prepare
 
 
@@ -43,7 +43,7 @@ def sweep(
         ) as scratch,
         connected(None if address == "local" else address),
     ):
-        from dafw.sweep.trials import run_on_ray  # only now: `connected` sets Ray up for import
+        from dafw.cluster.trials import run_on_ray  # only now: `connected` sets Ray up for import
 
         resources = choose_resources(cpus, gpus, workers, fixed=address in (None, "local"))
         errors = run_on_ray(planned, folder.root, resources, Path(scratch))

@@ -38,5 +38,7 @@ defaults:
     blocks: 9
     discriminator_layers: 3
     skip: false
+    cycle_weight: 10
+    identity_weight: 5
     lr: 2.0e-4
     keep_source: false

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -50,7 +51,7 @@ def accuracy(
 def pointwise(*channels: int, std: float, bias: bool = False) -> nn.Sequential:
     """1×1 convolutions through `channels`, each followed by a ReLU."""
     layers: list[nn.Module] = []
-    for inputs, outputs in zip(channels, channels[1:]):
+    for inputs, outputs in pairwise(channels):
         layers += [normal(nn.Conv2d(inputs, outputs, 1, bias=bias), std), nn.ReLU()]
     return nn.Sequential(*layers)
 
@@ -74,7 +75,7 @@ class StridedEncoder(nn.Module):
                 nn.ReLU(),
                 nn.Dropout(0.5),
             )
-            for inputs, outputs in zip(channels, channels[1:])
+            for inputs, outputs in pairwise(channels)
         )
 
     def forward(self, features: Tensor, mask: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """CycleGAN (Zhu et al. 2017). With G from source x to target y, F back, and both directions added:
 
-generators      (D(G(x)) − 1)² + 10·|F(G(x)) − x| + 5·|G(y) − y|
+generators      (D(G(x)) − 1)² + cycle_weight·|F(G(x)) − x| + identity_weight·|G(y) − y|
 discriminators  ½·[(D(y) − 1)² + D(an earlier G(x))²]
 """
 
@@ -56,11 +56,11 @@ class CycleGan(Translator):
         for way, name in enumerate(DIRECTIONS):
             forth, back = self.generators[way], self.generators[1 - way]
             real, other = reals[way], reals[1 - way]
-            # Instance normalisation keeps the images of one call independent.
-            fake, unchanged = forth(torch.cat([real, other])).split(len(real))
+            fake = forth(real)
             losses[f"{name}/adversarial"] = (self.discriminators[way](fake) - 1).square().mean()
             losses[f"{name}/cycle"] = self.spec.cycle_weight * F.l1_loss(back(fake), real)
-            losses[f"{name}/identity"] = self.spec.identity_weight * F.l1_loss(unchanged, other)
+            if weight := self.spec.identity_weight:
+                losses[f"{name}/identity"] = weight * F.l1_loss(forth(other), other)
             fakes.append(fake)
         return losses, fakes
 

@@ -19,23 +19,25 @@ class CycleGanSpec(TranslatorSpec):
     """
 
     type: Literal["cyclegan"] = "cyclegan"
-    steps: PositiveInt = 1200
+    steps: PositiveInt = 800
     batch: PositiveInt = 1
-    crop: Annotated[int, Field(ge=24, multiple_of=4)] = 64
+    crop: Annotated[int, Field(ge=24, multiple_of=4)] = 48
     """The side of a training crop, in the images' own pixels."""
     width: PositiveInt = 16
     """Channels of the first layer of all four networks."""
     blocks: NonNegativeInt = 3
     """Residual blocks in a generator."""
-    discriminator_layers: Annotated[int, Field(ge=1, le=3)] = 3
+    discriminator_layers: Annotated[int, Field(ge=1, le=3)] = 2
     """Strided layers of a discriminator: 3 sees patches of 70 pixels, and 2 of 34."""
     skip: bool = True
     """Generators add a learnt change to their input, so a short fit keeps the picture intact."""
     lr: PositiveFloat = 1e-3
     decay: Annotated[float, Field(ge=0, le=1)] = 0.5
     """The last share of the steps, over which the rate falls to zero."""
-    cycle_weight: NonNegativeFloat = 10
-    identity_weight: NonNegativeFloat = 5
+    cycle_weight: NonNegativeFloat = 0.5
+    """Published: 10, which with `skip` holds the generators at the identity."""
+    identity_weight: NonNegativeFloat = 0
+    """Published: 5."""
     history: NonNegativeInt = 50
     """Earlier translations kept to show to a discriminator."""
 

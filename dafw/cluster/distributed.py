@@ -9,13 +9,13 @@ from ray.train import FailureConfig, RunConfig, ScalingConfig, get_context
 from ray.train.torch import TorchTrainer, get_device
 
 from dafw.cache import Cache
+from dafw.cluster.connection import Resources
+from dafw.cluster.worker import RETRIES, claim
 from dafw.errors import UserError
 from dafw.files import read_json, write_json
 from dafw.stages.detection import fit
 from dafw.stages.job import Job, Workshop, journal_of
 from dafw.stages.kinds import TrainDetector
-from dafw.sweep.cluster import Resources
-from dafw.sweep.worker import RETRIES, claim
 
 
 def train_together(

@@ -9,8 +9,8 @@ from dafw.data.predictions import as_coco, with_ids_of
 from dafw.files import read_json
 from dafw.journal import with_names
 from dafw.output import OutputFolder
-from dafw.report.record import RESULTS, RUN, Row, RunRecord, StageRecord, TrialRecord
-from dafw.report.tensorboard import EventFile
+from dafw.reporting.record import RESULTS, RUN, Row, RunRecord, StageRecord, TrialRecord
+from dafw.reporting.tensorboard import EventFile
 from dafw.stages.artifacts import MODEL, PICTURE, read_boxes
 from dafw.stages.job import SUMMARY
 from dafw.stages.kinds import Label, Predict, Preview, Score

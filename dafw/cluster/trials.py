@@ -11,13 +11,13 @@ from ray import tune
 from ray.exceptions import RayError
 
 from dafw.cache import Cache
-from dafw.report.collect import result_rows
+from dafw.cluster.connection import Resources, capacity
+from dafw.cluster.worker import RETRIES, attempt, submit
+from dafw.reporting.collect import result_rows
 from dafw.stages.job import Job
 from dafw.stages.kinds import Key
 from dafw.stages.local import make_job
 from dafw.stages.plan import Plan, Trial
-from dafw.sweep.cluster import Resources, capacity
-from dafw.sweep.worker import RETRIES, attempt, submit
 from dafw.terminal import say
 
 
@@ -37,13 +37,14 @@ def run_on_ray(plan: Plan, out: Path, resources: Resources, scratch: Path) -> di
 
     pending = [trial for trial in plan.trials if keys(trial) & missing.keys()]
     say(
-        f"{len(pending)} trials to run, {capacity(resources)} at a time; {len(shared)} shared stages."
+        f"{len(pending)} trials, {capacity(resources)} at a time; {len(shared)} shared stages."
     )
     # Trials that wait for nothing fill the cluster while the shared stages run.
     errors = _tune([t for t in pending if not keys(t) & shared.keys()], out, resources, scratch)
     failures = {key: error for key, task in shared.items() if (error := _outcome(task))}
     for trial in pending:
-        errors |= {trial.name: failures[key] for key in keys(trial) & failures.keys()}
+        for key in keys(trial) & failures.keys():
+            errors[trial.name] = failures[key]
     dependants = [t for t in pending if keys(t) & shared.keys() and t.name not in errors]
     return errors | _tune(dependants, out, resources, scratch)
 

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import ray
 
+from dafw.cluster.connection import Resources
 from dafw.errors import UserError
 from dafw.stages.job import Job, execute
 from dafw.stages.kinds import TrainDetector
-from dafw.sweep.cluster import Resources
 
 #: How often work is tried again after its process or node died.
 RETRIES = 3
@@ -28,7 +28,7 @@ def attempt(job_json: str, resources: Resources, scratch: Path, *before: str | N
             )
         job = Job.model_validate_json(job_json)
         if is_distributed(job, resources):
-            from dafw.sweep.distributed import train_together
+            from dafw.cluster.distributed import train_together
 
             execute(job, work=partial(train_together, job, resources, scratch))
         else:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import mean, stdev
 
 from dafw.config.schema import Published
-from dafw.report.record import Best, Row
+from dafw.reporting.record import Best, Row
 
 
 @dataclass(frozen=True)

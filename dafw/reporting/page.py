@@ -7,9 +7,9 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from dafw.drawing import SHOWN_SCORE
-from dafw.report import charts
-from dafw.report.record import Row, RunRecord, StageRecord, TrialRecord
-from dafw.report.table import Table, class_table, results_table
+from dafw.reporting import charts
+from dafw.reporting.record import Row, RunRecord, StageRecord, TrialRecord
+from dafw.reporting.table import Table, class_table, results_table
 from dafw.terminal import duration
 
 # Pictures make a page large, so only this many variants have them.
