@@ -1,4 +1,4 @@
-"""An output folder in which dafw replaces its own files and no others."""
+"""Outputs, among which dafw replaces its own files and no others."""
 
 import json
 import shutil
@@ -49,3 +49,13 @@ class OutputFolder:
     def copy(self, name: str, source: Path) -> None:
         with self.writing(name) as temporary:
             shutil.copyfile(source, temporary)
+
+
+def check_replaceable(file: Path, signature: bytes) -> None:
+    """Refuse an existing `file`, unless `signature` near its start shows that dafw wrote it."""
+    if file.exists() and not file.is_file():
+        raise UserError(f"{file}: is not a file. Give the name of one to write.")
+    if file.exists() and file.stat().st_size:
+        with file.open("rb") as stream:
+            if signature not in stream.read(100):
+                raise UserError(f"{file}: is not an earlier output, so it is not replaced.")

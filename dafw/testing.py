@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dafw.nn import Batch, Boxes, Detections, Loop, Pass, Targets
+from dafw.nn import Aligner, Batch, Boxes, Detections, Loop, Pass, Targets
 from dafw.plugin import AlignerSpec, DetectorSpec, PseudoLabelerSpec, Spec, Tap, TranslatorSpec
 
 __all__ = [
@@ -96,10 +96,10 @@ def check_aligner(spec: AlignerSpec) -> None:
             optimizer.step()
         assert any(_has_gradient(p.maps) for p in passes), "the losses must reach the features"
 
-        def total(padding: float, aligner: nn.Module = aligner, count: int = num_targets) -> Tensor:
+        def total(padding: float, aligner: Aligner = aligner, count: int = num_targets) -> Tensor:
             torch.manual_seed(0)
             padded = [_RandomPass(taps, domain, padding) for domain in range(count + 1)]
-            return sum(aligner.losses(padded, 0.5).values())  # type: ignore[operator]
+            return torch.stack(list(aligner.losses(padded, 0.5).values())).sum()
 
         assert torch.allclose(total(0), total(50), atol=1e-5), "padding must be masked out"
         if size := spec.context_size():
@@ -166,7 +166,7 @@ class _RandomPass(Pass):
 
 def _check_spec(spec: Spec) -> None:
     assert type(spec).__doc__, "a spec needs a docstring, which `dafw plugins` shows"
-    again = type(spec).model_validate_json(spec.model_dump_json())
+    again = type(spec).model_validate(spec.model_dump(mode="json"))
     assert again == spec, "a spec must survive JSON, in which it travels to a cluster"
 
 

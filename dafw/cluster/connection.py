@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 import sys
 import tempfile
@@ -32,6 +33,8 @@ def connected(address: str | None) -> Iterator[None]:
     # These reach the workers. The cache's path is resolved here, so that all nodes agree on it.
     shared = {"DAFW_CACHE": str(Cache().root), "RAY_USAGE_STATS_ENABLED": "0"}
     own = {"TUNE_DISABLE_SIGINT_HANDLER": "1", "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"}
+    if address is None:  # keeps the machine's other users out
+        own |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, shared | own))
         with patch.dict(os.environ, _private_environment(stack, shared) if address is None else {}):

@@ -48,7 +48,7 @@ def train_together(
 
 
 def _train_rank(config: dict[str, Any]) -> None:
-    job = claim(Job.model_validate_json(config["job"]), config["resources"])
+    job = claim(Job.from_json(config["job"]), config["resources"])
     assert isinstance(job.stage, TrainDetector)
     rank, world_size = get_context().get_world_rank(), get_context().get_world_size()
     runtime = job.runtime.model_copy(update={"device": str(get_device())})

@@ -36,9 +36,7 @@ def run_on_ray(plan: Plan, out: Path, resources: Resources, scratch: Path) -> di
         return {step.stage.key for step in trial.steps}
 
     pending = [trial for trial in plan.trials if keys(trial) & missing.keys()]
-    say(
-        f"{len(pending)} trials, {capacity(resources)} at a time; {len(shared)} shared stages."
-    )
+    say(f"{len(pending)} trials, {capacity(resources)} at a time; {len(shared)} shared stages.")
     # Trials that wait for nothing fill the cluster while the shared stages run.
     errors = _tune([t for t in pending if not keys(t) & shared.keys()], out, resources, scratch)
     failures = {key: error for key, task in shared.items() if (error := _outcome(task))}
@@ -57,7 +55,7 @@ def _tune(
     jobs = {t.name: [make_job(t, step, out).model_dump_json() for step in t.steps] for t in trials}
     # A trial of several workers only coordinates them; Tune insists that it hold something.
     alone = resources.workers == 1
-    needs = {"CPU": resources.cpus, "GPU": resources.gpus} if alone else {"memory": 2**20}
+    needs = {"CPU": resources.cpus, "GPU": resources.gpus} if alone else {"memory": 1e6}
     trainable = tune.with_parameters(_run_trial, jobs=jobs, resources=resources, scratch=scratch)
     results = tune.Tuner(
         tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),
@@ -76,7 +74,7 @@ def _tune(
         ),
     ).fit()
     errors = dict.fromkeys(jobs, f"its process died {RETRIES + 1} times; is it out of memory?")
-    for result in results:
+    for result in (results[index] for index in range(len(results))):
         if result.config and not result.error and "error" in (result.metrics or {}):
             errors[result.config["trial"]] = result.metrics["error"]
     return {name: error for name, error in errors.items() if error}
@@ -90,7 +88,7 @@ def _run_trial(
         if resources.workers == 1:
             error = attempt(job, resources, scratch, error)
         elif not error:
-            error = _outcome(submit(Job.model_validate_json(job), resources, scratch))
+            error = _outcome(submit(Job.from_json(job), resources, scratch))
     return {"error": error or ""}
 
 

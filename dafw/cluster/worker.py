@@ -26,7 +26,7 @@ def attempt(job_json: str, resources: Resources, scratch: Path, *before: str | N
             raise UserError(
                 f"A node cannot see {scratch.parent}. Put DAFW_CACHE on shared storage."
             )
-        job = Job.model_validate_json(job_json)
+        job = Job.from_json(job_json)
         if is_distributed(job, resources):
             from dafw.cluster.distributed import train_together
 

@@ -28,7 +28,7 @@ def _describe(error: ErrorDetails, document: Any, origin: str) -> str:
             keys += [part] if error["type"] == "missing" and part is location[-1] else []
             continue
         keys.append(part)
-        node = node[part]  # type: ignore[index]
+        node = node[part]
     message = error["msg"].removeprefix("Value error, ").rstrip(".")
     if error["type"] == "missing":
         message = "is required"

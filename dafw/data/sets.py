@@ -41,7 +41,7 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.image)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+    def __getitem__(self, rows: np.ndarray | np.bool | slice) -> Self:
         return type(self)(*(getattr(self, f.name)[rows] for f in fields(self)))
 
     def in_image(self, index: int) -> Self:

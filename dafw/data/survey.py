@@ -101,5 +101,5 @@ def _inspect(path: str, size: int, headers_only: bool) -> tuple[int, int, int, s
             orientation = image.getexif().get(ExifTags.Base.Orientation)
     except (OSError, ValueError, SyntaxError) as error:
         return f"cannot be read as an image: {error}"
-    orientation = orientation if orientation in range(1, 9) else 1
-    return height, width, orientation, "" if headers_only else file_digest(path)
+    turn = orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
+    return height, width, turn, "" if headers_only else file_digest(path)

@@ -43,7 +43,7 @@ def frames(path: Path, stride: int) -> Iterator[tuple[int, Image.Image]]:
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         stream.thread_type = "SLICE"  # frame threads would swallow decoding errors
         widening = float(stream.sample_aspect_ratio or 1)
-        for index, frame in enumerate(stream.container.decode(stream)):  # type: ignore[union-attr]
+        for index, frame in enumerate(stream.container.decode(stream)):  # type: ignore[attr-defined]
             if index % stride == 0:
                 image = frame.to_image(width=round(frame.width * widening), height=frame.height)
                 yield index, image.rotate(frame.rotation, expand=True)

@@ -1,12 +1,13 @@
 """Running one stage. `run` and `sweep` both come through `execute`."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
@@ -33,6 +34,10 @@ class Job(Settings):
     runtime: Runtime
     domains: list[str]
     tensorboard: Path | None
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        return cls.model_validate(json.loads(text))
 
 
 @dataclass(frozen=True)

@@ -66,7 +66,10 @@ def translate(stage: Translate, shop: Workshop) -> dict[str, Any]:
                 Image.fromarray(pixels.cpu().numpy()).save(temporary, quality=97, subsampling=0)
 
     shown = sample_indices(len(source))
-    rows = [images.paths[shown], [translation_path(shop.folder, index) for index in shown]]
+    rows: list[Any] = [
+        images.paths[shown],
+        [translation_path(shop.folder, index) for index in shown],
+    ]
     for target in (part.load() for part in stage.targets):
         rows.append(target.paths[sample_indices(len(target))])
     contact_sheet([[read_image(path) for path in row] for row in rows]).save(shop.folder / PICTURE)

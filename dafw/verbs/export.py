@@ -13,9 +13,9 @@ from torch import Tensor, nn
 
 from dafw.engine.canvas import PADDING, canvas_size
 from dafw.engine.model import Model
-from dafw.errors import UserError
 from dafw.files import replacing
 from dafw.nn import Batch
+from dafw.output import check_replaceable
 
 OPSET, IR_VERSION = 18, 8
 PRODUCER = "dafw"
@@ -79,7 +79,7 @@ def export(model: str | Path, *, out: str | Path, threshold: float | None = None
     The class names are a JSON list under the metadata key `classes`.
     """
     out = Path(out)
-    _refuse_to_replace(out)
+    check_replaceable(out, onnx.ModelProto(producer_name=PRODUCER).SerializeToString())
     loaded = Model.load(Path(model))
     limits = loaded.blueprint.image_size
     preprocessing = _PREPROCESSING.format(
@@ -126,15 +126,3 @@ def _trace(network: _OneImage, limits: tuple[int, int]) -> onnx.ModelProto:
     traced = onnx.load_from_string(buffer.getvalue())
     traced.ir_version = IR_VERSION
     return traced
-
-
-def _refuse_to_replace(out: Path) -> None:
-    if out.is_dir():
-        raise UserError(f"{out}: is a folder. Give a file's name, such as {out}/model.onnx.")
-    if out.exists() and out.stat().st_size:
-        own_start = onnx.ModelProto(
-            ir_version=IR_VERSION, producer_name=PRODUCER
-        ).SerializeToString()
-        with out.open("rb") as file:
-            if file.read(len(own_start)) != own_start:
-                raise UserError(f"{out}: is not a dafw export, so it is not replaced.")

@@ -20,7 +20,7 @@ from dafw.engine.inference import as_boxes, detect_batch, detect_set, prepare
 from dafw.engine.model import Model
 from dafw.errors import UserError
 from dafw.files import write_json
-from dafw.output import OutputFolder
+from dafw.output import OutputFolder, check_replaceable
 from dafw.terminal import progress_bar
 from dafw.verbs.load import load
 
@@ -41,7 +41,7 @@ def predict(
     `draw` names a folder for copies of the images, or of the video, with the boxes drawn.
     """
     if out:
-        _refuse_to_replace_labels(Path(out))
+        check_replaceable(Path(out), DESCRIPTION.encode())
     ref = DataRef(path=Path(data), split=split, stride=stride)
     network = load(model, device=device).model
     keep_freed_memory()
@@ -63,15 +63,6 @@ def predict(
     if out:
         write_json(Path(out), coco)
     return coco
-
-
-def _refuse_to_replace_labels(out: Path) -> None:
-    if out.is_dir():
-        raise UserError(f"{out}: is a folder. Give a file's name, such as {out}/predictions.json.")
-    if out.exists() and out.stat().st_size:
-        with out.open("rb") as file:
-            if DESCRIPTION.encode() not in file.read(100):
-                raise UserError(f"{out}: is not dafw's predictions, so it is not replaced.")
 
 
 def _own_categories(ref: DataRef) -> Sequence[Category]:

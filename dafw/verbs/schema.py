@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from dafw.config.schema import Comparison, Recipe
@@ -11,14 +12,18 @@ from dafw.host import KINDS, registry
 def schema() -> dict[str, Any]:
     """The JSON Schema of experiment files and overlays, with the installed plugins."""
     methods = registry().methods
-    models = [Comparison, Recipe, *(method.spec for method in methods.values())]
+    models: list[type[BaseModel]] = [
+        Comparison,
+        Recipe,
+        *(method.spec for method in methods.values()),
+    ]
     references, top = models_json_schema([(model, "validation") for model in models])
     reference = {model: ref for (model, _), ref in references.items()}
     definitions = top["$defs"]
 
     for kind, base in KINDS.items():
         options = [reference[spec] for spec in registry().of_kind(kind).values()]
-        definitions[base.__name__] = {"anyOf": options or [False]}
+        definitions[base.__name__] = {"anyOf": options} if options else {"not": {}}
     definitions["DataRef"] = {"anyOf": [{"type": "string"}, definitions["DataRef"]]}
     # An overlay or a variant may give any part of the settings.
     for definition in definitions.values():

@@ -37,6 +37,7 @@ def sweep(
     if all(stage["cached"] for stage in before.stages):
         return conclude(planned, folder, before, errors={})
 
+    Cache().root.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(
             prefix="sweep-", dir=Cache().root, ignore_cleanup_errors=True

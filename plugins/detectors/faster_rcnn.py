@@ -35,7 +35,7 @@ class Regions(NamedTuple):
 class FasterRcnn(PyramidDetector):
     class_layers = ("predictor",)
     stock_model = "fasterrcnn_resnet50_fpn"
-    stock_names = {  # noqa: RUF012
+    stock_names = {
         **PyramidDetector.stock_names,
         "rpn.head.": "rpn.",
         "roi_heads.box_head.": "region_head.",

@@ -47,7 +47,7 @@ class Tower(nn.Module):
 class RetinaNet(PyramidDetector):
     class_layers = ("class_tower.output",)
     stock_model = "retinanet_resnet50_fpn"
-    stock_names = {  # noqa: RUF012
+    stock_names = {
         **PyramidDetector.stock_names,
         "head.classification_head.cls_logits.": "class_tower.output.",
         "head.classification_head.": "class_tower.",

@@ -24,7 +24,7 @@ class CycleGan(Translator):
         self.spec = spec
         self.generators = nn.ModuleList(Generator(spec) for _ in DIRECTIONS)
         self.discriminators = nn.ModuleList(patch_discriminator(spec) for _ in DIRECTIONS)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def translate(self, images: Tensor) -> Tensor:
         return (self.generators[0](2 * images - 1).clamp(-1, 1) + 1) / 2
