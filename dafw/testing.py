@@ -1,5 +1,6 @@
 """Contract checks for a plugin's tests. Each raises AssertionError with the rule that is broken."""
 
+import copy
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -98,6 +99,7 @@ def check_aligner(spec: AlignerSpec) -> None:
 
         def total(padding: float, aligner: Aligner = aligner, count: int = num_targets) -> Tensor:
             torch.manual_seed(0)
+            aligner = copy.deepcopy(aligner)  # it may learn from the call
             padded = [_RandomPass(taps, domain, padding) for domain in range(count + 1)]
             return torch.stack(list(aligner.losses(padded, 0.5).values())).sum()
 

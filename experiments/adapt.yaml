@@ -6,7 +6,7 @@ train:
   augment: {zoom: [0.7, 1.4]}
 
 variants:
-  source_only: {}
+  source_only: {same_steps_as: adapted}
   adapted:
     aligners: [{type: grl, levels: [c3], domains: multiclass}]
     pseudo_labeler: {type: threshold_schedule}

@@ -64,7 +64,6 @@ def test_lambda_follows_ganin_up_to_its_cap():
 @pytest.mark.parametrize(
     ("spec", "options"),
     [
-        (GrlSpec, {}),
         (GrlSpec, {"discriminator": "paper"}),
         (DaRetinaNetSpec, {}),
         (DaFasterSpec, {"consistency_weight": 0}),
@@ -108,25 +107,32 @@ def test_the_papers_loss(domains):
     torch.testing.assert_close(reversed_, -0.5 * plain)
 
 
-def test_the_moment_loss():
+def test_the_moment_discriminator_finds_the_penalised_optimum_and_its_gradient_is_reversed():
     aligner, passes = setup(GrlSpec(weight=0.4, penalty=10))
+    for _ in range(150):
+        aligner.train().losses(passes, 1)
+    loss = aligner.eval().losses(passes, 1)["c3"]
+
     features = torch.cat([p.x for p in passes])
     variance, mean = torch.var_mean(features, (0, 2, 3), correction=0, keepdim=True)
-    variance, mean = torch.var_mean(
-        (features - mean) / (variance + 1e-3).sqrt(), (2, 3), correction=0
-    )
-    moments, weight = torch.cat([mean, (variance + 1e-3).sqrt()], 1), 3 * next(aligner.parameters())
-    logits = ((moments - moments.mean(0)) @ weight.T).chunk(3)
-    expected = {
-        "c3": 0.4 * sum(map(entropy, logits, range(3))),
-        "c3_penalty": 2 * weight.square().sum(),
-    }
-    torch.testing.assert_close(aligner.losses(passes, 1), expected, atol=1e-4, rtol=1e-4)
+    standard = (features - mean) / (variance + 1e-3).sqrt()
+    variance, mean = torch.var_mean(standard, (2, 3), correction=0)
+    moments = torch.cat([mean, (variance + 1e-3).sqrt()], 1)
+    weight = aligner.discriminators["c3"].weight.clone().requires_grad_()
+    expected = sum(map(entropy, ((moments - moments.mean(0)) @ weight).chunk(3), range(3)))
+    torch.testing.assert_close(loss, 0.4 * expected)
+    assert expected < 3 * math.log(3)
+
+    slope, plain = torch.autograd.grad(expected + 5 * weight.square().sum(), [weight, passes[1].x])
+    assert slope.abs().max() < 1e-4
+    torch.testing.assert_close(torch.autograd.grad(loss, passes[1].x)[0], -0.5 * 0.4 * plain)
 
 
 def test_inflating_the_features_raises_the_papers_loss_but_not_the_default():
     def growth(spec):
         aligner, passes = setup(spec)
+        aligner.train().losses(passes, 1)
+        aligner.eval()
         inflated = [FixedPass(100 * p.x.detach()) for p in passes]
         return (aligner.losses(inflated, 1)["c3"] / aligner.losses(passes, 1)["c3"]).item()
 
@@ -146,7 +152,7 @@ def test_da_retinanet_loss():
 
 
 def test_da_faster_losses_and_its_unreversed_consistency():
-    aligner, passes = setup(DaFasterSpec(standardize=False), targets=1)
+    aligner, passes = setup(DaFasterSpec(standardize=False, strength=0.1), targets=1)
     images, regions = (
         [head(p.x) for p in passes] for head in (aligner.image_head, aligner.instance_head)
     )

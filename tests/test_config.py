@@ -150,3 +150,15 @@ def test_the_schema_accepts_every_shipped_file_and_knows_the_plugins():
     assert not validator.is_valid(
         {"variants": {"a": {"aligners": [{"type": "grl", "penalti": 2}]}}}
     )
+
+
+def test_a_baseline_can_take_the_steps_of_another_variant_and_its_rounds():
+    def steps(*settings):
+        return (
+            load_experiment("selftrain", (), settings, ["source_only"])
+            .variants["source_only"]
+            .train.steps
+        )
+
+    assert steps("train.steps=30") == 30 + 2 * 10
+    assert steps("train.steps=30", "pseudo_labeler={thresholds: [0.5], steps: 7}") == 37

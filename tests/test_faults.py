@@ -158,3 +158,17 @@ def test_a_rate_far_too_high_names_the_step_and_leaves_a_sound_checkpoint(
     (checkpoint,) = cache.glob("unfinished/train-*/.checkpoint-*")
     assert all(tensor.isfinite().all() for tensor in read_weights(checkpoint).values())
     assert not list(cache.glob("finished/train-*"))
+
+
+@pytest.mark.parametrize("fused", [True, False])
+@pytest.mark.parametrize("kind", [torch.optim.AdamW, torch.optim.SGD])
+def test_no_update_is_applied_from_a_non_finite_loss_on(kind, fused, tmp_path):
+    module, loop = torch.nn.Linear(1, 1), Loop(tmp_path, 0)
+    optimizer = kind(module.parameters(), lr=0.1, fused=fused)
+    with pytest.raises(dafw.UserError, match="step 3: the loss term 'second'"):
+        for step in loop.steps(1000, module, optimizer):
+            if step == 2:
+                sound = module.weight.item()
+            loss = module(torch.ones(1)).sum()
+            loop.update(optimizer, {"first": loss, "second": loss / (step != 2)})
+    assert module.weight.item() == sound

@@ -131,3 +131,36 @@ def test_onnxruntime_gives_the_same_detections(kind, model_file, tmp_path):
         assert labels.tolist() == expected.labels.tolist() != []
         np.testing.assert_allclose(boxes, expected.boxes, atol=0.1)
         np.testing.assert_allclose(scores, expected.scores, atol=2e-3)
+
+
+def test_a_format_1_file_opens_without_the_plugin_of_its_aligner(model_file, tmp_path):
+    """Written out in full, because users' files will not change along with the code."""
+    detector = {
+        "type": "retinanet", "weights": None, "backbone": "resnet18", "freeze": "c5", "width": 32,
+        "anchor_scale": 3.0, "score_threshold": 0.05, "nms_iou": 0.5, "max_detections": 500,
+        "tower_depth": 1, "tower_init": "he", "p6_input": "p5", "normalize": "batch",
+        "candidates": 3000,
+    }  # fmt: skip
+    description = {
+        "format": 1,
+        "detector": detector,
+        "aligners": [{"type": "not_installed"}],
+        "aligners_at_inference": False,
+        "num_targets": 2,
+        "classes": [{"id": 3, "name": "disc"}, {"id": 7, "name": "square"}],
+        "image_size": [64, 96],
+        "preprocessing": "rgb_fit_and_pad",
+    }
+    weights = load_file(model_file)
+    assert {
+        "detector.backbone.layer4.1.bn2.running_var",
+        "detector.fpn.extra_blocks.p7.bias",
+    } < weights.keys()
+    assert {
+        "detector.class_tower.conv.0.0.weight",
+        "detector.box_tower.output.bias",
+    } < weights.keys()
+    save_file(weights, tmp_path / "stored", {"dafw": json.dumps(description)})
+    assert np.array_equal(
+        dafw.load(tmp_path / "stored")(IMAGE).boxes, dafw.load(model_file)(IMAGE).boxes
+    )

@@ -71,38 +71,58 @@ def expand(
             late[key] = value
     _refuse_unknown(document, [*Comparison.model_fields, *Recipe.model_fields], origin)
     top = {key: value for key, value in document.items() if key in Comparison.model_fields}
-    base = {key: value for key, value in document.items() if key not in top}
     comparison = validate(Comparison, top, origin)
+    recipes = _Recipes(document, origin)
     # Taken from the document and not from `comparison`, whose keys have lost their lines.
-    defaults = top.get("defaults", {})
-    _refuse_unknown(defaults, list(registry().methods), origin)
-    space = list(top["search"]["space"]) if comparison.search else []
-    changes = top.get("variants") or {"default": {}}
-    if len({variant.casefold() for variant in changes}) < len(changes):
-        raise UserError(f"{origin}: two variants' names differ only in case. Rename one.")
-    for variant in only:
-        if variant not in changes:
-            raise UserError(f"{origin}: has no variant '{variant}'. {suggest(variant, changes)}")
+    space = [key for key in top["search"]["space"] if key not in late] if comparison.search else []
 
     variants: dict[str, Recipe] = {}
-    unused = dict.fromkeys([*space, *late])
-    for variant in dict.fromkeys(only) or changes:
+    for variant in dict.fromkeys(only) or recipes.changes:
         for point in points(comparison.search):
-            recipe = merge(base, changes[variant] or {})
-            point = {key: point[key] for key in space if applies(recipe, key) and key not in late}
-            for key, value in (point | late).items():
-                if applies(recipe, key):
-                    recipe = assign(recipe, key, value)
-                    unused.pop(key, None)
-            parsed = validate(Recipe, with_defaults(recipe, defaults), origin)
-            title = point_name(str(variant), point)
-            while variants.setdefault(title, parsed) != parsed:  # two points with one short name
+            recipe, applied = recipes.build(variant, {key: point[key] for key in space} | late)
+            title = point_name(str(variant), {key: point[key] for key in space if key in applied})
+            while variants.setdefault(title, recipe) != recipe:  # two points with one short name
                 title += "+"
-    for key in unused:
-        raise UserError(
-            f"{getattr(key, 'origin', origin)}: no variant has the plugin that {key} sets."
-        )
+    for key in (*space, *late):
+        if key not in recipes.ever_applied:
+            place = getattr(key, "origin", origin)
+            raise UserError(f"{place}: no variant has the plugin that {key} sets.")
     return Experiment(name, comparison, variants)
+
+
+class _Recipes:
+    """Makes the recipe of a variant of one document."""
+
+    def __init__(self, document: Document, origin: str) -> None:
+        self.base = {key: value for key, value in document.items() if key in Recipe.model_fields}
+        self.changes = document.get("variants") or {"default": {}}
+        self.defaults, self.origin = document.get("defaults", {}), origin
+        self.ever_applied: set[str] = set()
+        _refuse_unknown(self.defaults, list(registry().methods), origin)
+        if len({variant.casefold() for variant in self.changes}) < len(self.changes):
+            raise UserError(f"{origin}: two variants' names differ only in case. Rename one.")
+
+    def build(self, variant: str, assignments: Document) -> tuple[Recipe, list[str]]:
+        """Also returns the keys of `assignments` that this variant has a use for."""
+        recipe, applied = self._parse(variant, assignments)
+        if recipe.same_steps_as:
+            other, _ = self._parse(recipe.same_steps_as, assignments)
+            total = other.train.steps + sum(steps for _, steps in other.rounds())
+            train = recipe.train.model_copy(update={"steps": total})
+            recipe = recipe.model_copy(update={"train": train, "same_steps_as": None})
+        return recipe, applied
+
+    def _parse(self, variant: str, assignments: Document) -> tuple[Recipe, list[str]]:
+        if variant not in self.changes:
+            hint = suggest(variant, self.changes)
+            raise UserError(f"{self.origin}: has no variant '{variant}'. {hint}")
+        settings, applied = merge(self.base, self.changes[variant] or {}), []
+        for key, value in assignments.items():
+            if applies(settings, key):
+                settings = assign(settings, key, value)
+                applied.append(key)
+        self.ever_applied.update(applied)
+        return validate(Recipe, with_defaults(settings, self.defaults), self.origin), applied
 
 
 def parse_assignments(assignments: Assignments) -> Document:

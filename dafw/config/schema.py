@@ -158,6 +158,8 @@ class Recipe(Settings):
     """The targets to adapt to, by name or by position from 0. By default all. All are scored."""
     oracle: list[NonNegativeInt | str] = []
     """Train on the labels of these targets in place of the source's, for an upper bound."""
+    same_steps_as: str | None = None
+    """Train for as many steps as this variant does with all its rounds, for a fair baseline."""
     runtime: Runtime = Runtime()
 
     @model_validator(mode="after")
@@ -175,6 +177,11 @@ class Recipe(Settings):
         if self.oracle and self.adapts:
             raise mistake("oracle", "trains on target labels, so it takes no adaptation method.")
         return self
+
+    def rounds(self) -> list[tuple[PseudoLabelerSpec, int]]:
+        """Each round of self-training, and its steps."""
+        rounds = self.pseudo_labeler.rounds() if self.pseudo_labeler else ()
+        return [(labeler, labeler.steps or max(self.train.steps // 3, 1)) for labeler in rounds]
 
     @property
     def adapts(self) -> bool:

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -17,10 +18,12 @@ _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
 def choose_device(name: str = "auto") -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+        raise UserError(f"'{name}' is not a device. Choose auto, cpu, cuda or cuda:N.")
     device = torch.device(name)
     if device.type == "cuda":
         if (device.index or 0) >= torch.cuda.device_count():
-            raise UserError(f"There is no device {name}. Set runtime.device to cpu or auto.")
+            raise UserError(f"There is no device {name}. Choose cpu or auto.")
         torch.backends.cudnn.benchmark = True  # every batch has the same shape
     return device
 

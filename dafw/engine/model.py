@@ -26,6 +26,7 @@ class Blueprint(Settings):
     format: int = FORMAT
     detector: AnyDetector
     aligners: list[AnyAligner] = []
+    aligners_at_inference: bool = True
     num_targets: int = 0
     classes: list[Category]
     image_size: tuple[int, int]
@@ -74,17 +75,23 @@ class Model(nn.Module):
     def save(self, path: Path) -> None:
         # The path of the initial weights says nothing to others, and may say too much of the user.
         detector = self.blueprint.detector.model_copy(update={"weights": None})
-        blueprint = self.blueprint.model_copy(update={"detector": detector})
+        needed = any(spec.context_size() for spec in self.blueprint.aligners)
+        changes = {"detector": detector, "aligners_at_inference": needed}
+        blueprint = self.blueprint.model_copy(update=changes)
         write_weights(path, self.state_dict(), {"dafw": blueprint.model_dump_json()})
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path, *, to_train: bool = False) -> Self:
+        """Leaves out aligners that only serve training, whose plugins may not be installed."""
         weights = read_weights(path)
         description = _description(path)
         if not description:
             raise UserError(f"{path}: is not a dafw model. Use a run's model.safetensors.")
         if description["format"] > FORMAT:
             raise UserError(f"{path}: was written by a newer dafw. Upgrade to open it.")
+        if not (to_train or description.get("aligners_at_inference")):
+            description["aligners"] = []
+            weights = {name: t for name, t in weights.items() if name.startswith("detector.")}
         try:
             model = cls(Blueprint.model_validate(description))
         except ValidationError as error:

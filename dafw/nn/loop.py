@@ -65,7 +65,7 @@ class Loop:
         finite = torch.cat([terms.detach(), norm[None]]).isfinite()
         self._updates.append((self.step, [*losses, "gradient"], finite))
         self._diverged = ~finite.all() | self._diverged
-        if norm.is_cuda and optimizer.defaults.get("fused"):
+        if optimizer.defaults.get("fused"):
             # A fused optimiser reads this flag on the device, so the host need not wait for it.
             optimizer.found_inf = self._diverged.float()  # type: ignore[attr-defined]
         else:

@@ -51,7 +51,7 @@ def predict(stage: Predict, shop: Workshop) -> dict[str, Any]:
 
 def _initial_model(stage: TrainDetector, shop: Workshop) -> Model:
     if stage.round and stage.round.start:
-        return Model.load(shop.cache.folder(stage.round.start) / MODEL)
+        return Model.load(shop.cache.folder(stage.round.start) / MODEL, to_train=True)
     torch.manual_seed(stage.seed)
     model = Model(
         Blueprint(

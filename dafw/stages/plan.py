@@ -118,9 +118,8 @@ class _TrialPlanner:
             keep_source=not recipe.translator or recipe.translator.keep_source,
         )
         model = self.trial.add(training, "train")
-        rounds = recipe.pseudo_labeler.rounds() if recipe.pseudo_labeler else ()
-        for number, labeler in enumerate(rounds, start=1):
-            model = self._self_train(training, model, labeler, number)
+        for number, (labeler, steps) in enumerate(recipe.rounds(), start=1):
+            model = self._self_train(training, model, labeler, number, steps)
         for domain in (self.source, *self.all_targets):
             self._assess(model, domain)
         return self.trial
@@ -137,17 +136,19 @@ class _TrialPlanner:
         return self.trial.add(stage, "translate")
 
     def _self_train(
-        self, first: TrainDetector, teacher: Key, labeler: PseudoLabelerSpec, number: int
+        self,
+        first: TrainDetector,
+        teacher: Key,
+        labeler: PseudoLabelerSpec,
+        number: int,
+        steps: int,
     ) -> Key:
         title, labels = f"round {number}", []
         for target, images in zip(self.adapt_to, self.targets):
             found = self._predict(teacher, images, f"{title}: detect on {target.name}")
             stage = Label(detections=found, classes=self.classes, labeler=labeler, images=images)
             labels.append(self.trial.add(stage, title, target.name))
-        schedule = {
-            "steps": labeler.steps or max(first.train.steps // 3, 1),
-            "lr": first.train.lr * labeler.lr_factor,
-        }
+        schedule = {"steps": steps, "lr": first.train.lr * labeler.lr_factor}
         changes = {
             "train": first.train.model_copy(update=schedule),
             "targets": self.targets,

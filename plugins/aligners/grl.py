@@ -33,15 +33,17 @@ class Grl(Aligner):
         spec, losses = self.spec, {}
         strength = ramp(progress, spec.max_lambda)
         for level, discriminator in self.discriminators.items():
-            robust = isinstance(discriminator, MomentDiscriminator)
-            maps = reversed_features(self, passes, level, strength, standardize=robust)
-            log_ps = discriminator(maps)  # [B, classes] for each domain
+            maps = reversed_features(self, passes, level, strength, spec.discriminator == "moments")
+            log_ps, guesses = discriminator(maps)
             entropies = [-log_p[:, c].mean() for log_p, c in zip(log_ps, self.domain_classes)]
             losses[level] = spec.weight * torch.stack(entropies).sum()
-            if isinstance(discriminator, MomentDiscriminator):
-                losses[f"{level}_penalty"] = spec.weight * discriminator.penalty()
-            self.readings |= accuracy(level, log_ps, self.domain_classes)
+            self.readings |= accuracy(level, guesses, self.domain_classes)
         return losses
+
+
+#: For each domain, log probabilities [B, classes]; and the scores of a discriminator that has not
+#: yet learnt from this batch, on which its accuracy is measured.
+Verdict = tuple[list[Tensor], list[Tensor]]
 
 
 class PaperDiscriminator(nn.Module):
@@ -54,37 +56,53 @@ class PaperDiscriminator(nn.Module):
         self.encoder = pointwise(channels, channels, hidden, std=0.01)
         self.classifier = normal(nn.Conv2d(hidden, num_logits(domain_classes), 1, bias=False), 0.01)
 
-    def forward(self, maps: Sequence[Masked]) -> list[Tensor]:
+    def forward(self, maps: Sequence[Masked]) -> Verdict:
         # The classifier is linear, so pooling its logits is the same as pooling before it.
         logits = [(self.classifier(self.encoder(features)), mask) for features, mask in maps]
         if self.pooled:
-            return [log_probabilities(masked_mean(*masked)) for masked in logits]
-        return [masked_mean(log_probabilities(values), mask) for values, mask in logits]
+            log_ps = [log_probabilities(masked_mean(*masked)) for masked in logits]
+        else:
+            log_ps = [masked_mean(log_probabilities(values), mask) for values, mask in logits]
+        return log_ps, log_ps
 
 
 class MomentDiscriminator(nn.Module):
     """A linear classifier of each image's channel means and standard deviations.
 
-    A free discriminator finds whatever faint cue separates the domains, and the backbone scrambles
-    its features to hide that cue. An L2 penalty keeps this one's weights along the large
-    differences between the domains, so the reversed gradient closes those and then fades.
+    A backbone wrecks its features against a discriminator that lags behind it, or that finds faint
+    cues. This one takes its own large step on each batch before it judges, and an L2 penalty keeps
+    it along the large differences between the domains, which the reversed gradient then closes.
     """
 
-    #: Stored weights are smaller by this factor, so that Adam lets them keep up with the backbone.
-    PACE = 3
+    #: The step, as a share of the largest that is safe. The rest is memory of earlier batches.
+    PACE = 0.4
+    weight: Tensor
 
     def __init__(self, spec: GrlSpec, channels: int, domain_classes: Sequence[int]) -> None:
         super().__init__()
-        self.strength = spec.penalty
-        self.stored = nn.Parameter(torch.zeros(max(domain_classes) + 1, 2 * channels))
+        self.penalty, self.domain_classes = spec.penalty, domain_classes
+        self.register_buffer("weight", torch.zeros(2 * channels, max(domain_classes) + 1))
 
-    def penalty(self) -> Tensor:
-        return self.strength * (self.PACE * self.stored).square().sum() / 2
-
-    def forward(self, maps: Sequence[Masked]) -> list[Tensor]:
+    def forward(self, maps: Sequence[Masked]) -> Verdict:
         moments = [_moments(features, mask) for features, mask in maps]  # [B, 2C] each
         centre = torch.stack([domain.mean(0) for domain in moments]).mean(0)
-        return [log_probabilities((m - centre) @ (self.PACE * self.stored).T) for m in moments]
+        moments = [domain - centre for domain in moments]
+        with torch.autocast(centre.device.type, enabled=False):
+            guesses = [domain.detach() @ self.weight for domain in moments]
+            if self.training:
+                self.learn(moments, guesses)
+            return [log_probabilities(domain @ self.weight) for domain in moments], guesses
+
+    @torch.no_grad()
+    def learn(self, moments: Sequence[Tensor], logits: Sequence[Tensor]) -> None:
+        """One step of gradient descent on Σ CE + penalty·‖weight‖² / 2."""
+        gradient = self.penalty * self.weight
+        for x, guess, truth in zip(moments, logits, self.domain_classes):
+            error = guess.softmax(1)
+            error[:, truth] -= 1
+            gradient += x.T @ error / len(x)
+        curvature = self.penalty + sum(x.square().sum() / len(x) for x in moments) / 2  # at most
+        self.weight -= self.PACE / curvature * gradient
 
 
 def _moments(features: Tensor, mask: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class GrlSpec(AlignerSpec):
     `paper_unpooled` is the same with a prediction for each location."""
     penalty: PositiveFloat = 10
     """The L2 penalty on the `moments` discriminator. A higher one aligns more gently."""
-    weight: NonNegativeFloat = 0.4
+    weight: NonNegativeFloat = 1.2
     """Weight of each domain's cross-entropy. The paper's code has 0.2."""
     max_lambda: NonNegativeFloat = 0.5
     """The cap on λ, which rises from 0 and scales the reversed gradient."""
@@ -74,8 +74,8 @@ class DaFasterSpec(BaselineSpec):
     type: Literal["da_faster"] = "da_faster"
     level: str = "c4"
     """The tap of the image discriminator."""
-    strength: NonNegativeFloat = 0.1
-    """The constant λ of the gradient reversal."""
+    strength: NonNegativeFloat = 0.01
+    """The constant λ of the gradient reversal. Published: 0.1."""
     consistency_weight: NonNegativeFloat = 0.1
     standardize: bool = True
     """Standardise the features first, so that inflating them gains nothing. Published: false."""

@@ -1,5 +1,6 @@
 """torchvision's ResNet, run a stage at a time with frozen BatchNorm folded into the weights."""
 
+from itertools import product
 from pathlib import Path
 
 import torch
@@ -11,6 +12,9 @@ from torchvision.ops import FrozenBatchNorm2d
 
 from dafw.nn import load_weights, read_weights
 from dafw.plugin import UserError
+
+# A map is small if a filter has this many weights for each of the batch's output cells.
+SMALL_MAP_RATIO = 12
 
 
 class ResNet(nn.Module):
@@ -61,8 +65,29 @@ def _branch(block: nn.Module) -> list[tuple[nn.Conv2d, FrozenBatchNorm2d]]:
 
 def _folded(x: Tensor, conv: nn.Conv2d, norm: FrozenBatchNorm2d) -> Tensor:
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    weight, bias = conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
-    return F.conv2d(x, weight, bias, conv.stride, conv.padding)
+    bias = norm.bias - norm.running_mean * scale
+    cells = x[:, 0].numel() // conv.stride[0] ** 2
+    if (
+        x.is_cpu
+        and not torch.jit.is_tracing()
+        and cells <= conv.weight[0].numel() // SMALL_MAP_RATIO
+    ):
+        # On a small map a CPU spends longer rearranging and scaling the weights than using them.
+        rows = F.linear(_patches(x, conv), conv.weight.permute(0, 2, 3, 1).flatten(1))
+        return torch.addcmul(bias.to(rows.dtype), rows, scale.to(rows.dtype)).permute(0, 3, 1, 2)
+    return F.conv2d(x, conv.weight * scale[:, None, None, None], bias, conv.stride, conv.padding)
+
+
+def _patches(x: Tensor, conv: nn.Conv2d) -> Tensor:
+    """[B, H, W, side · side · C]: the inputs of each output cell of a convolution."""
+    (height, width), side, stride = x.shape[2:], conv.kernel_size[0], conv.stride[0]
+    x = x.permute(0, 2, 3, 1)
+    if side == 1:
+        return x[:, ::stride, ::stride]
+    padded = F.pad(x, (0, 0, *[side // 2] * 4))
+    shifts = product(range(side), repeat=2)
+    windows = [padded[:, i : i + height : stride, j : j + width : stride] for i, j in shifts]
+    return torch.cat(windows, dim=3)
 
 
 def _download(repository: str) -> Path:

@@ -62,12 +62,15 @@ class _Images:
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         for path in self.all:
             if "/Segmentation" not in path.removeprefix(str(folder)):  # VOC's masks
-                self._by_stem[Path(path).stem.casefold()].append(path)
+                stem, parent = Path(path).stem.casefold(), Path(path).parent.name
+                self._by_stem[stem].append(path)
+                self._by_stem[f"{parent}/{stem}"].append(path)  # quick where stems repeat
 
     def of(self, xml: str, filename: str = "") -> list[str]:
         """The best candidates: one, unless the match is ambiguous or there is none."""
         stated = PureWindowsPath(filename)
-        stems = Path(xml).stem.casefold(), stated.stem.casefold()
+        stem = Path(xml).stem.casefold()
+        stems = f"{Path(xml).parent.name}/{stem}", stem, stated.stem.casefold()
         candidates = next((self._by_stem[stem] for stem in stems if stem in self._by_stem), [])
         folders = set(Path(xml).parent.parts)
 

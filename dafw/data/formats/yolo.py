@@ -1,6 +1,7 @@
 """YOLO: a text file of relative boxes for each image, as Ultralytics or Darknet lays them out."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -63,7 +64,7 @@ def _from_file(file: Path) -> _Layout | None:
 
 def _from_folder(folder: Path) -> _Layout | None:
     for file in [*sorted(folder.glob("[!.]*.y*ml")), *sorted(folder.glob("[!.]*.data"))]:
-        if b"names" in file.read_bytes()[:100_000] and (layout := _from_file(file)):
+        if _names_classes(file) and (layout := _from_file(file)):
             return layout
     for pattern in _CLASS_FILES:
         for file in folder.glob(pattern):
@@ -77,11 +78,18 @@ def _part_of_larger(folder: Path) -> _Layout | None:
     """`folder` may be one split of a data set whose data.yaml lies above it."""
     folder = folder.resolve()
     for file in (parent / "data.yaml" for parent in folder.parents[:2]):
-        if file.is_file() and b"names" in file.read_bytes() and (layout := _from_file(file)):
+        if _names_classes(file) and (layout := _from_file(file)):
             for name, part in layout.parts.items():
                 if all(path.resolve().is_relative_to(folder) for path in part):
                     return _Layout(layout.root, layout.classes, {name: part}, layout.keypoints)
     return None
+
+
+def _names_classes(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as stream:
+        return bool(re.search(rb"(?m)^\W*names\W*[:=]", stream.read(100_000)))
 
 
 def _named_classes(file: Path, names: Any) -> dict[int, str]:
