@@ -2,11 +2,11 @@
 title: Adaptation
 
 detector: {type: retinanet, backbone: resnet18}
+aligners: [{type: grl, levels: [c3], domains: multiclass}]
+pseudo_labeler: {type: threshold_schedule}
 train:
   augment: {zoom: [0.7, 1.4]}
 
 variants:
-  source_only: {same_steps_as: adapted}
-  adapted:
-    aligners: [{type: grl, levels: [c3], domains: multiclass}]
-    pseudo_labeler: {type: threshold_schedule}
+  source_only: {aligners: [], translator: null, pseudo_labeler: null, same_steps_as: adapted}
+  adapted: {}

@@ -45,6 +45,10 @@ def test_every_domain_with_a_test_set_gets_rows(experiment):
     assert [(row["variant"], row["domain"]) for row in outcome.rows] == [
         (variant, domain) for variant in ("source_only", "adapted") for domain in tests
     ]
+    planned = dafw.adapt(
+        **data, out="out", set=[*QUICK, "translator={type: cyclegan}"], dry_run=True
+    )
+    assert [s["trials"] for s in planned.stages if s["kind"] == "translate"] == [["adapted/seed0"]]
     with pytest.raises(dafw.UserError, match="Did you mean 'fog'"):
         dafw.adapt(**data, tests={"fgo": root / "fog"}, out="out")
 

@@ -161,4 +161,6 @@ def test_a_baseline_can_take_the_steps_of_another_variant_and_its_rounds():
         )
 
     assert steps("train.steps=30") == 30 + 2 * 10
-    assert steps("train.steps=30", "pseudo_labeler={thresholds: [0.5], steps: 7}") == 37
+    assert (
+        steps("train.steps=30", "pseudo_labeler.thresholds=[0.5]", "pseudo_labeler.steps=7") == 37
+    )

@@ -19,6 +19,7 @@ from dafw_plugins.detectors.boxes import decode, encode, match
 from dafw_plugins.detectors.regions import sample
 from dafw_plugins.detectors.sparse import sparse_tower
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec
+from dafw_plugins.detectors.winograd import winograd_tower
 
 UNRESIZED = {"min_size": 64, "max_size": 96}
 
@@ -123,7 +124,7 @@ def test_a_lazy_pass_stops_at_c3_and_gives_the_gradients_of_a_full_one():
 @given(
     st.integers(0, 999), st.integers(1, 9), st.integers(1, 9), st.sampled_from([0, 0.05, 0.5, 1])
 )
-def test_the_sparse_tower_equals_the_dense_one(seed, height, width, density):
+def test_the_sparse_and_winograd_towers_equal_the_plain_one(seed, height, width, density):
     torch.manual_seed(seed)
     convs = [nn.Conv2d(4, 4, 3, padding=1).double() for _ in range(3)]
     dense = nn.Sequential(convs[0], nn.ReLU(), convs[1], nn.ReLU(), convs[2])
@@ -132,12 +133,11 @@ def test_the_sparse_tower_equals_the_dense_one(seed, height, width, density):
     ]
     wanted = torch.rand(2, height * width + 2) < density
     expected = torch.cat([dense(level).flatten(2) for level in pyramid], 2).transpose(1, 2)[wanted]
-    found = sparse_tower(convs, pyramid, wanted)
-    torch.testing.assert_close(found, expected)
     inputs = [*pyramid, *dense.parameters()]
-    torch.testing.assert_close(
-        *(torch.autograd.grad(y.square().sum(), inputs) for y in (found, expected))
-    )
+    gradients = torch.autograd.grad(expected.square().sum(), inputs)
+    for found in (sparse_tower(convs, pyramid, wanted), winograd_tower(convs, pyramid)[wanted]):
+        torch.testing.assert_close(found, expected)
+        torch.testing.assert_close(torch.autograd.grad(found.square().sum(), inputs), gradients)
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -104,6 +105,19 @@ def test_a_damaged_entry_is_made_again(damage):
         os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert (Cache().produce("key", work) / "result").read_bytes() == b"the result"
     assert len(calls) == 2
+
+
+def test_results_are_made_again_only_if_their_remade_parent_differs():
+    def make_parent(content):
+        shutil.rmtree(Cache().folder("parent"), ignore_errors=True)
+        Cache().produce("parent", lambda folder: (folder / "model").write_text(content))
+
+    make_parent("weights")
+    Cache().produce("child", lambda folder: (folder / "scores").touch(), ["parent"])
+    make_parent("weights")
+    assert Cache().has("child")
+    make_parent("other weights")
+    assert not Cache().has("child")
 
 
 def test_pruning_spares_what_is_recent_or_being_written():

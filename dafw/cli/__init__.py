@@ -22,6 +22,7 @@ for commands in (experiments, models, data, tools):
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logging.basicConfig(format="Warning: %(message)s")
     try:
         app()

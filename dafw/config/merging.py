@@ -8,7 +8,8 @@ from dafw.errors import UserError
 from dafw.host import registry
 
 Document = dict[str, Any]
-PLUGIN_KEYS = ("detector", "aligners", "translator", "pseudo_labeler")
+METHOD_KEYS = ("aligners", "translator", "pseudo_labeler")
+PLUGIN_KEYS = ("detector", *METHOD_KEYS)
 
 
 def merge(base: Any, change: Any) -> Any:

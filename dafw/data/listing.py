@@ -1,5 +1,6 @@
 """What a format's reader found, before any image is opened or any box is checked."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -57,8 +58,10 @@ class Listing:
         """The index of the class with this name, which is added if it is new."""
         if name not in self._labels:
             self._labels[name] = len(self.classes)
+            # Control characters would reach the terminal, and tell equal names apart unseen.
+            clean = re.sub(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f]", "", name)
             self.classes.append(
-                Category(len(self.classes) + 1 if identity is None else identity, name)
+                Category(len(self.classes) + 1 if identity is None else identity, clean)
             )
         return self._labels[name]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dafw.cache import Cache
+from dafw.cache import SUMMARY, Cache
 from dafw.config.yaml import dump_yaml
 from dafw.data.predictions import as_coco, with_ids_of
 from dafw.files import read_json
@@ -12,7 +12,6 @@ from dafw.output import OutputFolder
 from dafw.reporting.record import RESULTS, RUN, Row, RunRecord, StageRecord, TrialRecord
 from dafw.reporting.tensorboard import EventFile
 from dafw.stages.artifacts import MODEL, PICTURE, read_boxes
-from dafw.stages.job import SUMMARY
 from dafw.stages.kinds import Label, Predict, Preview, Score
 from dafw.stages.local import empty_round_warning, events_folder
 from dafw.stages.plan import Plan, Step, Trial

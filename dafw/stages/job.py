@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
-from dafw.cache import Cache
+from dafw.cache import SUMMARY, Cache
 from dafw.config.base import Settings
 from dafw.config.schema import Runtime
 from dafw.errors import UserError
@@ -20,7 +20,6 @@ from dafw.journal import Journal
 from dafw.reporting.tensorboard import EventFile
 from dafw.stages.kinds import AnyStage, Key
 
-SUMMARY = "summary.json"
 # Imported on demand, so that a cached run never imports torch.
 _MODULES = {"fit_translator": "translation", "translate": "translation", "train": "detection"}
 _MODULES |= {"predict": "detection", "label": "review", "score": "review", "preview": "review"}
@@ -71,9 +70,6 @@ def execute(
 
     def fill(folder: Path) -> None:
         started = time.monotonic()
-        for parent in job.stage.parents():
-            if not cache.has(parent):
-                raise UserError(f"{parent} left the cache during this run. Run it again.")
         kind = job.stage.kind
         do = work or getattr(import_module(f"dafw.stages.{_MODULES[kind]}"), kind)
         with journal_of(job) as journal:
@@ -82,7 +78,7 @@ def execute(
         summary = {"curves": journal.curves} | summary
         write_json(folder / SUMMARY, summary | {"seconds": round(time.monotonic() - started, 1)})
 
-    cache.produce(job.key, fill)
+    cache.produce(job.key, fill, list(job.stage.parents()))
 
 
 @contextmanager

@@ -4,9 +4,9 @@ import logging
 import time
 from pathlib import Path
 
-from dafw.cache import Cache
+from dafw.cache import SUMMARY, Cache
 from dafw.files import read_json
-from dafw.stages.job import SUMMARY, Job, execute
+from dafw.stages.job import Job, execute
 from dafw.stages.kinds import FitTranslator, Label, TrainDetector, Translate
 from dafw.stages.plan import Step, Trial
 from dafw.terminal import duration, progress_bar, say

@@ -14,7 +14,7 @@ from dafw.config.experiment import (
     parse_assignments,
     shipped_files,
 )
-from dafw.config.merging import Document, merge
+from dafw.config.merging import METHOD_KEYS, Document, assign, merge
 from dafw.config.yaml import dump_yaml, read_yaml
 from dafw.data.sets import LabelledSet
 from dafw.engine import sizing
@@ -49,7 +49,12 @@ def adapt(
 
     def settle(picks: Document) -> Experiment:
         document = reduce(merge, [*given, picks, *overrides])
-        return expand("adapt", document, assignments, (), "dafw adapt")
+        # A method goes beneath the variants, so that the baseline stays without it.
+        methods = [key for key in assignments if key.partition(".")[0] in METHOD_KEYS]
+        for key in methods:
+            document = assign(document, key, assignments[key])
+        others = {key: value for key, value in assignments.items() if key not in methods}
+        return expand("adapt", document, others, (), "dafw adapt")
 
     if ADAPTED not in (variants := settle({}).variants):
         raise UserError(f"dafw adapt needs the variant '{ADAPTED}'. Use dafw run for others.")

@@ -17,7 +17,8 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 from dafw.nn import Batch, Detections
 
 from .boxes import Match, decode, encode, match, suppress
-from .pyramid import PyramidDetector, PyramidPass, per_anchor
+from .cells import cells
+from .pyramid import PyramidDetector, PyramidPass
 from .regions import POOLED_SIDE, pool, propose, sample
 from .specs import FasterRcnnSpec
 
@@ -120,8 +121,8 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
         """Each level's objectness logits [B, A] and deltas [B, A, 4]."""
         logits, deltas = self.detector.rpn(self.pyramid())
         return (
-            [per_anchor(level, 1)[..., 0].float() for level in logits],
-            [per_anchor(level, 4).float() for level in deltas],
+            [cells([level]).flatten(1).float() for level in logits],
+            [cells([level]).reshape(len(level), -1, 4).float() for level in deltas],
         )
 
     @cached_property

@@ -97,8 +97,3 @@ class PyramidPass(Pass, Generic[AnyDetector]):
 
     def anchors(self) -> Tensor:
         return self.detector.anchors(self.batch.images, self.pyramid())
-
-
-def per_anchor(maps: Tensor, values: int) -> Tensor:
-    """[B, anchors * values, H, W] to [B, H * W * anchors, values]; free for channels-last."""
-    return maps.permute(0, 2, 3, 1).reshape(maps.shape[0], -1, values)

@@ -4,6 +4,7 @@ L = (Σ focal(class logits) + Σ over positives |box deltas − their targets|) 
 """
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
 import torch
@@ -14,9 +15,11 @@ from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 from dafw.nn import Batch, Detections
 
 from .boxes import decode, encode, match, suppress
-from .pyramid import PyramidDetector, PyramidPass, per_anchor
+from .cells import cells
+from .pyramid import PyramidDetector, PyramidPass
 from .sparse import sparse_tower
 from .specs import RetinaNetSpec
+from .winograd import MIN_WIDTH, winograd_tower
 
 PRIOR_PROBABILITY = 0.01
 
@@ -40,8 +43,16 @@ class Tower(nn.Module):
     def convs(self) -> list[nn.Conv2d]:
         return [module for module in self.modules() if isinstance(module, nn.Conv2d)]
 
-    def forward(self, level: Tensor) -> Tensor:
-        return self.output(self.conv(level))
+    def forward(self, pyramid: Sequence[Tensor], wanted: Tensor | None = None) -> Tensor:
+        """[B, cells of all levels, outputs]; meaningful only where `wanted` [B, cells] is true."""
+        on_cpu = pyramid[0].is_cpu and not torch.jit.is_tracing()
+        if on_cpu and wanted is not None:
+            values = sparse_tower(self.convs(), pyramid, wanted).float()
+            return values.new_zeros(*wanted.shape, values.shape[1]).index_put((wanted,), values)
+        # Winograd's transforms magnify rounding, so they need all of float32.
+        if on_cpu and pyramid[0].dtype == torch.float32 and self.output.in_channels >= MIN_WIDTH:
+            return winograd_tower(self.convs(), pyramid)
+        return cells([self.output(self.conv(level)) for level in pyramid]).float()
 
 
 class RetinaNet(PyramidDetector):
@@ -79,7 +90,7 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
         positive = matched.positive  # [B, A]
         weight = self._image_weights(positive)  # [B, 1]
 
-        logits = torch.cat(self._logits, dim=1)  # [B, A, classes]
+        logits = self._logits
         classes = torch.arange(logits.shape[2], device=logits.device)
         truth = (matched.labels[..., None] == classes) & positive[..., None]
         focal = sigmoid_focal_loss(logits, truth.float(), alpha=0.25, gamma=2).sum(2)
@@ -91,8 +102,9 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
 
     def detections(self) -> list[Detections]:
         spec, classes = self.detector.spec, self.detector.num_classes
-        scores = torch.cat(self._logits, dim=1).sigmoid().flatten(1)  # [B, A * classes]
-        level_sizes = [level.shape[1] * classes for level in self._logits]
+        scores = self._logits.sigmoid().flatten(1)  # [B, A * classes]
+        per_cell = self.detector.anchors_per_cell * classes
+        level_sizes = [int(level[0, 0].numel()) * per_cell for level in self.pyramid()]
         found = [_candidates(image, level_sizes, spec) for image in scores]
         wanted = torch.zeros_like(scores, dtype=torch.bool)
         for row, indices in enumerate(found):
@@ -116,19 +128,15 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
         return [level + shift for level in self.pyramid()]
 
     @cached_property
-    def _logits(self) -> list[Tensor]:
-        tower, classes = self.detector.class_tower, self.detector.num_classes
-        return [per_anchor(tower(level), classes).float() for level in self._tower_inputs]
+    def _logits(self) -> Tensor:
+        """[B, A, classes]."""
+        logits = self.detector.class_tower(self._tower_inputs)
+        return logits.reshape(len(logits), -1, self.detector.num_classes)
 
     def _deltas_at(self, wanted: Tensor) -> Tensor:
         """[B, A, 4] box deltas, which are meaningful only where `wanted` [B, A] is true."""
-        tower = self.detector.box_tower
-        if wanted.device.type != "cpu" or torch.jit.is_tracing():
-            return torch.cat([per_anchor(tower(x), 4) for x in self._tower_inputs], dim=1).float()
-        cells = wanted.view(len(wanted), -1, self.detector.anchors_per_cell).any(2)
-        values = sparse_tower(tower.convs(), self._tower_inputs, cells).float()
-        deltas = values.new_zeros(*cells.shape, values.shape[1]).index_put((cells,), values)
-        return deltas.view(len(wanted), -1, 4)
+        places = wanted.view(len(wanted), -1, self.detector.anchors_per_cell).any(2)
+        return self.detector.box_tower(self._tower_inputs, places).reshape(len(wanted), -1, 4)
 
     def _image_weights(self, positive: Tensor) -> Tensor:
         assert self.batch.targets is not None

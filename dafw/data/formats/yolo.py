@@ -89,7 +89,7 @@ def _names_classes(file: Path) -> bool:
     if not file.is_file():
         return False
     with file.open("rb") as stream:
-        return bool(re.search(rb"(?m)^\W*names\W*[:=]", stream.read(100_000)))
+        return bool(re.search(rb"(^|[\r\n])\W*names\W*[:=]", stream.read(100_000)))
 
 
 def _named_classes(file: Path, names: Any) -> dict[int, str]:
