@@ -75,7 +75,7 @@ def _tune(
     ).fit()
     errors = dict.fromkeys(jobs, f"its process died {RETRIES + 1} times; is it out of memory?")
     for result in (results[index] for index in range(len(results))):
-        if result.config and not result.error and "error" in (result.metrics or {}):
+        if result.config and result.metrics and not result.error and "error" in result.metrics:
             errors[result.config["trial"]] = result.metrics["error"]
     return {name: error for name, error in errors.items() if error}
 

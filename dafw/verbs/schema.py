@@ -23,7 +23,7 @@ def schema() -> dict[str, Any]:
 
     for kind, base in KINDS.items():
         options = [reference[spec] for spec in registry().of_kind(kind).values()]
-        definitions[base.__name__] = {"anyOf": options} if options else {"not": {}}
+        definitions[base.__name__] = {"anyOf": options or [{"not": {}}]}
     definitions["DataRef"] = {"anyOf": [{"type": "string"}, definitions["DataRef"]]}
     # An overlay or a variant may give any part of the settings.
     for definition in definitions.values():
