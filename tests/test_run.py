@@ -129,14 +129,15 @@ def test_the_threshold_schedule_selects_and_ignores():
 
 def test_a_round_restarts_or_continues(experiment):
     def model(name, **settings):
-        return dafw.run(experiment, only=["aligned"], set=settings, out=name).out / MODEL
+        out = dafw.run(experiment, only=["source_only"], set=settings, out=name).out
+        return out / "source_only/seed0/model.safetensors"
 
     frozen = SELF_TRAINING | {"lr_factor": 1e-60}  # the round's start shows in its end
-    aligned = model("aligned")
-    assert same_weights(aligned, model("continued", pseudo_labeler=frozen))
+    first = model("first")
+    assert same_weights(first, model("continued", pseudo_labeler=frozen))
     restarted = model("restarted", pseudo_labeler=frozen | {"restart": True})
     assert same_weights(restarted, model("initial", **{"train.lr": 1e-60}))
-    assert not same_weights(restarted, aligned)
+    assert not same_weights(restarted, first)
 
 
 def test_whole_batches_of_background_train(experiment):
