@@ -1,6 +1,8 @@
 # The training step of Pasqualino et al. 2022, for timing. Set data.image_size and train.steps.
 title: The paper's step
 
+gap: false
+
 data: {gallery: close_ups, image_size: [256, 448]}
 
 detector:

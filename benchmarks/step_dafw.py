@@ -12,7 +12,7 @@ import torch
 from dafw.cache import Cache
 from dafw.config.experiment import load_experiment
 from dafw.journal import Journal
-from dafw.stages.detection import fit
+from dafw.stages.detection.training import fit
 from dafw.stages.job import Workshop
 from dafw.stages.plan import plan
 

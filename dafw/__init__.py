@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from dafw.verbs.check import check
     from dafw.verbs.eval import eval
     from dafw.verbs.export import export
+    from dafw.verbs.gap import gap
     from dafw.verbs.load import load
     from dafw.verbs.plugins import plugins
     from dafw.verbs.predict import predict
@@ -24,6 +25,7 @@ __all__ = [
     "check",
     "eval",
     "export",
+    "gap",
     "load",
     "plugins",
     "predict",

@@ -77,7 +77,7 @@ class Cache:
         return folder
 
     def entries(self) -> Iterator[Entry]:
-        for state in ("finished", "unfinished", "surveys"):
+        for state in ("finished", "unfinished", "surveys", "features"):
             for folder in sorted(self.root.glob(f"{state}/*/")):
                 size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
                 finished = state != "unfinished"

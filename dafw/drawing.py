@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
-from pycocotools import mask
 
+from dafw.agreement import overlaps
 from dafw.data.sets import Boxes, Category
 
 BLUE, GREEN, RED, AMBER, GREY = "#2979ff", "#00d45a", "#ff3030", "#ffc400", "#b0b0b0"
@@ -39,13 +39,11 @@ def judge(detections: Boxes, truth: Boxes) -> list[str]:
     """The colour of each detection, matched best first at an IoU of 0.5 as AP50 does."""
     if not len(detections) or not len(truth):
         return [RED] * len(detections)
-    found, true = (np.hstack([boxes.xyxy[:, :2], boxes.sides]) for boxes in (detections, truth))
-    iou = mask.iou(found, true, truth.crowd.astype(np.uint8))
-    iou *= detections.label[:, None] == truth.label
+    iou = overlaps(detections, truth)
     colours, free = [RED] * len(detections), ~truth.crowd
     for row in np.argsort(-detections.score, kind="stable"):
-        if (overlaps := iou[row] * free).max() >= 0.5:
-            colours[row], free[overlaps.argmax()] = GREEN, False
+        if (fits := iou[row] * free).max() >= 0.5:
+            colours[row], free[fits.argmax()] = GREEN, False
         elif (iou[row] * truth.crowd).max() >= 0.5:
             colours[row] = GREY
     return colours

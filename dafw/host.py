@@ -11,7 +11,16 @@ import pluggy
 
 from dafw.config.base import mistake
 from dafw.errors import suggest
-from dafw.plugin import AlignerSpec, DetectorSpec, PseudoLabelerSpec, Spec, TranslatorSpec
+from dafw.plugin import (
+    AlignerSpec,
+    ClassifierSpec,
+    DetectorSpec,
+    EncoderSpec,
+    SelfTrainingSpec,
+    Spec,
+    SubspaceSpec,
+    TranslatorSpec,
+)
 
 hookspec = pluggy.HookspecMarker("dafw")
 
@@ -19,7 +28,10 @@ KINDS: dict[str, type[Spec]] = {
     "detector": DetectorSpec,
     "aligner": AlignerSpec,
     "translator": TranslatorSpec,
-    "pseudo_labeler": PseudoLabelerSpec,
+    "pseudo_labeler": SelfTrainingSpec,
+    "encoder": EncoderSpec,
+    "subspace": SubspaceSpec,
+    "classifier": ClassifierSpec,
 }
 
 
@@ -39,7 +51,19 @@ class Hooks:
         raise NotImplementedError
 
     @hookspec
-    def dafw_pseudo_labelers(self) -> Sequence[type[PseudoLabelerSpec]]:
+    def dafw_pseudo_labelers(self) -> Sequence[type[SelfTrainingSpec]]:
+        raise NotImplementedError
+
+    @hookspec
+    def dafw_encoders(self) -> Sequence[type[EncoderSpec]]:
+        raise NotImplementedError
+
+    @hookspec
+    def dafw_subspaces(self) -> Sequence[type[SubspaceSpec]]:
+        raise NotImplementedError
+
+    @hookspec
+    def dafw_classifiers(self) -> Sequence[type[ClassifierSpec]]:
         raise NotImplementedError
 
 

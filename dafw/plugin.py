@@ -9,27 +9,49 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import pluggy
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from dafw.config.base import Settings, UserPath, resolve_path
 from dafw.errors import UserError, suggest
 
 if TYPE_CHECKING:
-    from dafw.nn import Aligner, Detector, PseudoLabeler, Translator
+    from dafw.nn import (
+        Aligner,
+        Classifier,
+        Detector,
+        Encoder,
+        OnlineLabeler,
+        PseudoLabeler,
+        Subspace,
+        Translator,
+    )
 
 __all__ = [
     "AlignerSpec",
+    "ClassifierSpec",
     "DetectorSpec",
+    "EncoderSpec",
+    "OnlineLabelerSpec",
     "PseudoLabelerSpec",
+    "SelfTrainingSpec",
     "Settings",
     "Spec",
+    "SubspaceSpec",
     "Tap",
     "TranslatorSpec",
     "UserError",
     "UserPath",
+    "View",
     "hookimpl",
 ]
 
@@ -53,6 +75,12 @@ class Spec(Settings):
 
 class DetectorSpec(Spec):
     weight_names: ClassVar[tuple[str, ...]] = ()
+    #: Whether its passes have `distil`.
+    distils: ClassVar[bool] = False
+    #: Whether it is trained by its own `fit`, in place of its passes' losses.
+    fits_itself: ClassVar[bool] = False
+    #: Whether its detections can be traced to ONNX.
+    exports: ClassVar[bool] = True
 
     weights: str | Path | None = None
     """Initial weights: a name that the detector knows, a safetensors file, or null for random."""
@@ -110,7 +138,9 @@ class TranslatorSpec(Spec):
     def build(self) -> Translator: ...
 
 
-class PseudoLabelerSpec(Spec):
+class SelfTrainingSpec(Spec):
+    """What the two kinds of pseudo-labeler share: rounds of training after the first."""
+
     steps: PositiveInt | None = None
     """Training steps in each round. By default a third of `train.steps`."""
     restart: bool = False
@@ -121,13 +151,63 @@ class PseudoLabelerSpec(Spec):
     """Weight of the source's detection loss in the rounds."""
     target_weight: NonNegativeFloat = 0.5
     """Weight of each target's detection loss."""
-    empty_is_background: bool = False
-    """Train on an image without a pseudo-label as background. Otherwise it adds no such loss."""
 
     def rounds(self) -> Sequence[Self]:
         """One spec for each round. Experiments whose first rounds are equal share them."""
         return [self]
 
+
+class View(Settings):
+    """A way to show an image to a detector."""
+
+    flip: bool = False
+    """Mirrored left to right."""
+    zoom: Annotated[float, Field(ge=0.25, le=4)] = 1
+    """Scales `data.image_size`."""
+
+
+class PseudoLabelerSpec(SelfTrainingSpec):
+    """Labels all of a target's images before each round."""
+
+    views: Annotated[tuple[View, ...], Field(min_length=1)] = (View(),)
+    """Detect in each of these, such as `{flip: true}` or `{zoom: 1.5}`, and merge the results."""
+    empty_is_background: bool = False
+    """Train on an image without a pseudo-label as background. Otherwise it adds no such loss."""
+
     @abstractmethod
     def build(self) -> PseudoLabeler:
         """The labeler of one of `rounds()`."""
+
+
+class OnlineLabelerSpec(SelfTrainingSpec):
+    """Labels each batch as it is trained on."""
+
+    def needs_distillation(self) -> bool:
+        """Whether it calls `Pass.distil`, which not every detector has."""
+        return False
+
+    @abstractmethod
+    def build(self, student: Detector, steps: int) -> OnlineLabeler:
+        """The labeler of one of `rounds()`, which lasts `steps`."""
+
+
+class EncoderSpec(Spec):
+    seed: NonNegativeInt | None = 0
+    """One encoder, fitted on this seed's training images, serves all. Null fits one for each."""
+
+    @abstractmethod
+    def build(self) -> Encoder: ...
+
+
+class SubspaceSpec(Spec):
+    @abstractmethod
+    def build(self) -> Subspace: ...
+
+
+class ClassifierSpec(Spec):
+    def reads_target(self) -> bool:
+        """Whether it learns from the target's unlabelled examples."""
+        return False
+
+    @abstractmethod
+    def build(self) -> Classifier: ...

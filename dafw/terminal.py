@@ -14,6 +14,7 @@ from rich.progress import (
 )
 from rich.table import Table
 
+MAX_COLUMNS = 8  # a wider table is turned on its side, if that makes it narrower
 # Names come from users' files, so nothing is read as markup.
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
@@ -44,12 +45,18 @@ def print_table(
     header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None, text: int = 1
 ) -> None:
     """The first `text` columns are words, and the others are numbers."""
+    cells = [list(map(str, row)) for row in (header, *rows)]
+    if text == 1 and len(header) > max(len(cells), MAX_COLUMNS):
+        cells = list(map(list, zip(*cells)))
     table = Table(title=title, box=box.SIMPLE_HEAD, title_justify="left")
-    for number, name in enumerate(header):
+    for number, name in enumerate(cells[0]):
         table.add_column(name, justify="left" if number < text else "right", overflow="fold")
-    for row in rows:
-        table.add_row(*map(str, row))
-    stdout.print(table)
+    for row in cells[1:]:
+        table.add_row(*row)
+    # A number folded over lines is unreadable, so a table of them may overrun the terminal.
+    needed = sum(3 + max(map(len, [*name.split(), *own, ""])) for name, *own in zip(*cells)) + 1
+    width = max(stdout.width, needed if text == 1 else 0)
+    Console(markup=False, highlight=False, emoji=False, width=width).print(table)
 
 
 def duration(seconds: float) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from safetensors.numpy import load_file
 
+TINY_VIT = "vit_tiny_patch16_224"
 REPOSITORY = Path(__file__).parents[1]
 
 EXPERIMENT = """\

@@ -47,7 +47,7 @@ def load(tmp_path):
             "beneath which all is frozen",
         ),
         ("variants: {a: {detector: {weights: coco}}}", "COCO weights need backbone: resnet50"),
-        ("variants: {a: {detector: {weights: imagent}}}", "Did you mean 'imagenet'"),
+        ("variants: {a: {detector: {weights: pretraned}}}", "Did you mean 'pretrained'"),
         ("x: !!python/object/apply:os.getcwd []", "not valid YAML"),
     ],
 )

@@ -10,8 +10,8 @@ from dafw.config.experiment import load_experiment
 from dafw.config.schema import DataRef
 from dafw.data.loading import load_labelled
 from dafw.gallery import render
+from dafw.stages.detection.kinds import Score, TrainDetector
 from dafw.stages.inputs import gallery_domains
-from dafw.stages.kinds import Score, TrainDetector
 from dafw.stages.plan import plan
 
 TABLES = {

@@ -5,20 +5,26 @@ import re
 from typing import Literal
 
 import pytest
-from samples import REPOSITORY, cli, install
+from samples import REPOSITORY, TINY_VIT, cli, install
 
 from dafw import testing
 from dafw.host import registry
-from dafw.plugin import TranslatorSpec
 from dafw_plugins.aligners.specs import GrlSpec
 
 EXAMPLE = (REPOSITORY / "examples/dafw-coral/dafw_coral.py").read_text()
+QUICK = {
+    "cyclegan": {"steps": 2},
+    "box_probe": {"backbone": TINY_VIT},
+    "bag_of_words": {"words": 20, "size": 64},
+    "fisher_vector": {"gaussians": 4, "dimensions": 8, "size": 64},
+    "pretrained_network": {"model": "resnet18", "weights": None, "size": 64},
+}
 
 
 @pytest.mark.parametrize("name", registry().methods)
 def test_every_method_keeps_its_contract(name):
     spec = registry().methods[name].spec
-    testing.check(spec(steps=2) if issubclass(spec, TranslatorSpec) else spec())
+    testing.check(spec(**QUICK.get(name, {})))
     if "domains" in spec.model_fields:
         for domains in ("binary", "multiclass"):
             testing.check(spec(domains=domains))
@@ -74,7 +80,8 @@ def test_editing_a_plugin_invalidates_just_its_stages(experiment, tmp_path):
 
 def test_the_core_names_no_method():
     names = re.compile(
-        "|".join(name.replace("_", ".?") for name in registry().methods), re.IGNORECASE
+        "|".join(rf"(?<![a-z]){name.replace('_', '.?')}(?![a-z])" for name in registry().methods),
+        re.IGNORECASE,
     )
     files = [file for file in (REPOSITORY / "dafw").rglob("*") if file.suffix in (".py", ".html")]
     assert len(files) > 30

@@ -1,13 +1,13 @@
-"""Commands that read labels: check and eval."""
+"""Commands that look at data: check, eval and gap."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import dafw
-from dafw.cli.options import Classes, DataPath, Json, Split, class_map, print_json
+from dafw.cli.options import Assignments, Classes, DataPath, Json, Split, class_map, print_json
 from dafw.terminal import print_table, say
 
 app = typer.Typer()
@@ -62,3 +62,26 @@ def eval(
     rows = [*scores["classes"].items(), ("mean", scores)]
     percentages = [(name, f"{100 * s['ap50']:.1f}", f"{100 * s['ap']:.1f}") for name, s in rows]
     print_table(("class", "AP50, %", "AP, %"), percentages)
+
+
+@app.command()
+def gap(
+    data: Annotated[list[Path], Argument(metavar="DATA...", help="Images, or a feature file.")],
+    split: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Take this part as a domain.")
+    ] = None,
+    set: Assignments = None,
+    out: Annotated[Path, Option(metavar="FILE", help="For the scatter plot.")] = Path("gap.html"),
+    json: Json = False,
+) -> None:
+    """Measure how far apart domains are."""
+    from dafw.reporting.table import gap_table
+
+    found = dafw.gap(*data, splits=split or (), set=set or (), out=out)
+    if json:
+        print_json(found.model_dump(exclude={"points"}))
+    else:
+        table = gap_table(found)
+        print_table(table.header, table.rows, title="Symmetric KL divergence")
+        say("The diagonal is the baseline: two random halves of one domain.")
+    say(f"Plot: {out}")

@@ -112,7 +112,7 @@ def report(folder: Annotated[Path, Argument(metavar="DIR", help="A run's --out f
 
 
 def _show(outcome: "Outcome", as_json: bool) -> None:
-    from dafw.reporting.table import results_table
+    from dafw.reporting.table import METRIC_NAMES, label_free_table, main_metric, results_table
 
     record = outcome.record
     if as_json:
@@ -130,13 +130,16 @@ def _show(outcome: "Outcome", as_json: bool) -> None:
         ]
         print_table(("stage", "cached", "needed by"), rows, text=3)
     elif outcome.rows:
-        table = results_table(outcome.rows, "ap50", record.published)
-        print_table(table.header, table.rows, title="AP50, %")
+        metric = main_metric(outcome.rows)
+        table = results_table(outcome.rows, metric, record.published)
+        print_table(table.header, table.rows, title=f"{METRIC_NAMES[metric]}, %")
     if record is None:
         return
+    if not as_json and (table := label_free_table(record.trials)).rows:
+        print_table(table.header, table.rows, title="Label-free score, %")
     if record.best:
-        basis = "oracle: by the targets' labels" if record.best.oracle else "on the source"
-        say(f"Best ({basis}): {record.best.variant}, saved as {outcome.out / 'best.yaml'}")
+        best = record.best
+        say(f"Best ({best.basis}): {best.variant}, saved as {outcome.out / 'best.yaml'}")
     say(f"Report: {outcome.out / 'report.html'}")
     if failed := [trial for trial in record.trials if trial.error]:
         for trial in failed:

@@ -13,9 +13,9 @@ from dafw.cluster.connection import Resources
 from dafw.cluster.worker import RETRIES, claim
 from dafw.errors import UserError
 from dafw.files import read_json, write_json
-from dafw.stages.detection import fit
+from dafw.stages.detection.kinds import TrainDetector
+from dafw.stages.detection.training import fit
 from dafw.stages.job import Job, Workshop, journal_of
-from dafw.stages.kinds import TrainDetector
 
 
 def train_together(

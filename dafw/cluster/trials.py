@@ -14,10 +14,12 @@ from dafw.cache import Cache
 from dafw.cluster.connection import Resources, capacity
 from dafw.cluster.worker import RETRIES, attempt, submit
 from dafw.reporting.collect import result_rows
+from dafw.reporting.table import main_metric
 from dafw.stages.job import Job
-from dafw.stages.kinds import Key
 from dafw.stages.local import make_job
-from dafw.stages.plan import Plan, Trial
+from dafw.stages.plan import Plan
+from dafw.stages.stage import Key
+from dafw.stages.trial import Trial
 from dafw.terminal import say
 
 
@@ -111,5 +113,6 @@ class _Announce(tune.Callback):
         if trial.last_result.get("error"):
             say(f"{name}: failed")
             return
-        scores = [row["ap50"] for row in result_rows(self._trials[name]) if row["role"] == "target"]
-        say(f"{name}: done" + (f", AP50 {100 * mean(scores):.1f} on the targets" if scores else ""))
+        rows = [row for row in result_rows(self._trials[name]) if row["role"] == "target"]
+        scores = [100 * row[main_metric(rows)] for row in rows]
+        say(f"{name}: done" + (f", {mean(scores):.1f}% on the targets" if scores else ""))

@@ -7,8 +7,8 @@ import ray
 
 from dafw.cluster.connection import Resources
 from dafw.errors import UserError
+from dafw.stages.detection.kinds import TrainDetector
 from dafw.stages.job import Job, execute
-from dafw.stages.kinds import TrainDetector
 
 #: How often work is tried again after its process or node died.
 RETRIES = 3

@@ -7,9 +7,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from dafw.config.classification import ClassificationRecipe
 from dafw.config.merging import Document, applies, assign, merge, with_defaults
 from dafw.config.messages import validate
-from dafw.config.schema import Comparison, Recipe
+from dafw.config.schema import Comparison, Recipe, Teacher
 from dafw.config.search import point_name, points
 from dafw.config.yaml import locate, parse_yaml, read_yaml
 from dafw.errors import UserError, suggest
@@ -18,13 +19,15 @@ from dafw.host import registry
 StrPath = str | Path
 #: `KEY=VALUE` texts as typed after `--set`, or values by dotted key.
 Assignments = Sequence[str] | Mapping[str, Any]
+AnyRecipe = Recipe | ClassificationRecipe
+RECIPES: dict[str, type[AnyRecipe]] = {"detection": Recipe, "classification": ClassificationRecipe}
 
 
 @dataclass(frozen=True)
 class Experiment:
     name: str
     comparison: Comparison
-    variants: dict[str, Recipe]
+    variants: dict[str, AnyRecipe]
 
 
 def shipped_files() -> dict[str, Path]:
@@ -69,14 +72,13 @@ def expand(
             document = assign(document, key, value)
         else:
             late[key] = value
-    _refuse_unknown(document, [*Comparison.model_fields, *Recipe.model_fields], origin)
     top = {key: value for key, value in document.items() if key in Comparison.model_fields}
     comparison = validate(Comparison, top, origin)
-    recipes = _Recipes(document, origin)
+    recipes = _Recipes(document, origin, RECIPES[comparison.task])
     # Taken from the document and not from `comparison`, whose keys have lost their lines.
     space = [key for key in top["search"]["space"] if key not in late] if comparison.search else []
 
-    variants: dict[str, Recipe] = {}
+    variants: dict[str, AnyRecipe] = {}
     for variant in dict.fromkeys(only) or recipes.changes:
         for point in points(comparison.search):
             recipe, applied = recipes.build(variant, {key: point[key] for key in space} | late)
@@ -93,8 +95,10 @@ def expand(
 class _Recipes:
     """Makes the recipe of a variant of one document."""
 
-    def __init__(self, document: Document, origin: str) -> None:
-        self.base = {key: value for key, value in document.items() if key in Recipe.model_fields}
+    def __init__(self, document: Document, origin: str, kind: type[AnyRecipe]) -> None:
+        _refuse_unknown(document, [*Comparison.model_fields, *kind.model_fields], origin)
+        self.kind = kind
+        self.base = {key: value for key, value in document.items() if key in kind.model_fields}
         self.changes = document.get("variants") or {"default": {}}
         self.defaults, self.origin = document.get("defaults", {}), origin
         self.ever_applied: set[str] = set()
@@ -102,17 +106,27 @@ class _Recipes:
         if len({variant.casefold() for variant in self.changes}) < len(self.changes):
             raise UserError(f"{origin}: two variants' names differ only in case. Rename one.")
 
-    def build(self, variant: str, assignments: Document) -> tuple[Recipe, list[str]]:
+    def build(
+        self, variant: str, assignments: Document, students: tuple[str, ...] = ()
+    ) -> tuple[AnyRecipe, list[str]]:
         """Also returns the keys of `assignments` that this variant has a use for."""
         recipe, applied = self._parse(variant, assignments)
+        if not isinstance(recipe, Recipe):
+            return recipe, applied
         if recipe.same_steps_as:
             other, _ = self._parse(recipe.same_steps_as, assignments)
-            total = other.train.steps + sum(steps for _, steps in other.rounds())
-            train = recipe.train.model_copy(update={"steps": total})
+            assert isinstance(other, Recipe)
+            train = recipe.train.model_copy(update={"steps": other.total_steps})
             recipe = recipe.model_copy(update={"train": train, "same_steps_as": None})
+        if recipe.teacher and recipe.teacher.variant:
+            if variant in students:
+                raise UserError(f"{self.origin}: the variant '{variant}' is its own teacher.")
+            other, _ = self.build(recipe.teacher.variant, assignments, (*students, variant))
+            teacher = validate(Teacher, {"recipe": other}, f"{self.origin}: {variant}: teacher")
+            recipe = recipe.model_copy(update={"teacher": teacher})
         return recipe, applied
 
-    def _parse(self, variant: str, assignments: Document) -> tuple[Recipe, list[str]]:
+    def _parse(self, variant: str, assignments: Document) -> tuple[AnyRecipe, list[str]]:
         if variant not in self.changes:
             hint = suggest(variant, self.changes)
             raise UserError(f"{self.origin}: has no variant '{variant}'. {hint}")
@@ -122,7 +136,7 @@ class _Recipes:
                 settings = assign(settings, key, value)
                 applied.append(key)
         self.ever_applied.update(applied)
-        return validate(Recipe, with_defaults(settings, self.defaults), self.origin), applied
+        return validate(self.kind, with_defaults(settings, self.defaults), self.origin), applied
 
 
 def parse_assignments(assignments: Assignments) -> Document:

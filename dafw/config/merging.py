@@ -9,7 +9,7 @@ from dafw.host import registry
 
 Document = dict[str, Any]
 METHOD_KEYS = ("aligners", "translator", "pseudo_labeler")
-PLUGIN_KEYS = ("detector", *METHOD_KEYS)
+PLUGIN_KEYS = ("detector", *METHOD_KEYS, "encoder", "subspace", "classifier")
 
 
 def merge(base: Any, change: Any) -> Any:

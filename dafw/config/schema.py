@@ -19,10 +19,18 @@ from pydantic import (
 from dafw.config.base import Settings, UserPath, mistake
 from dafw.errors import suggest
 from dafw.host import registry
-from dafw.plugin import AlignerSpec, DetectorSpec, PseudoLabelerSpec, Spec, TranslatorSpec
+from dafw.plugin import (
+    AlignerSpec,
+    DetectorSpec,
+    OnlineLabelerSpec,
+    PseudoLabelerSpec,
+    SelfTrainingSpec,
+    Spec,
+    TranslatorSpec,
+)
 
 
-def _installed(kind: str, settings: Any) -> Spec:
+def installed(kind: str, settings: Any) -> Spec:
     return registry().parse(kind, settings)
 
 
@@ -33,14 +41,14 @@ def _usable_as_folder(name: str) -> str:
 
 
 AnyDetector = Annotated[
-    SerializeAsAny[DetectorSpec], BeforeValidator(partial(_installed, "detector"))
+    SerializeAsAny[DetectorSpec], BeforeValidator(partial(installed, "detector"))
 ]
-AnyAligner = Annotated[SerializeAsAny[AlignerSpec], BeforeValidator(partial(_installed, "aligner"))]
+AnyAligner = Annotated[SerializeAsAny[AlignerSpec], BeforeValidator(partial(installed, "aligner"))]
 AnyTranslator = Annotated[
-    SerializeAsAny[TranslatorSpec], BeforeValidator(partial(_installed, "translator"))
+    SerializeAsAny[TranslatorSpec], BeforeValidator(partial(installed, "translator"))
 ]
 AnyPseudoLabeler = Annotated[
-    SerializeAsAny[PseudoLabelerSpec], BeforeValidator(partial(_installed, "pseudo_labeler"))
+    SerializeAsAny[SelfTrainingSpec], BeforeValidator(partial(installed, "pseudo_labeler"))
 ]
 Name = Annotated[str, AfterValidator(_usable_as_folder)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
@@ -61,6 +69,8 @@ class DataRef(Settings):
     """Keep only the images whose file name matches, such as `*_beta_0.02.png`."""
     stride: PositiveInt | None = None
     """Take every n-th frame of a video. By default two frames a second."""
+    seed: NonNegativeInt | None = None
+    """Draws the splits of a data set that has no fixed ones. By default the run's seed."""
 
     @model_validator(mode="before")
     @classmethod
@@ -143,6 +153,29 @@ class Runtime(Settings):
     """Processes that load images. By default none on a CPU and up to eight for a GPU."""
     checkpoint_seconds: NonNegativeFloat = 60
     """The most training that an interruption can cost."""
+    feature_cache_gb: NonNegativeFloat = 20
+    """The most disk for one frozen backbone's features. The rest are computed when needed."""
+
+
+class Teacher(Settings):
+    """Another model, whose detections on the targets are the first round's. Give one key."""
+
+    variant: str | None = None
+    """A variant of this experiment, trained with the same seed."""
+    recipe: "Recipe | None" = None
+    """The same, written out."""
+    model: UserPath | None = None
+    """A dafw model file."""
+    predictions: dict[str, UserPath] | None = None
+    """Any detector's COCO detections on each target's training images, by the target's name."""
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if sum(value is not None for _, value in self) != 1:
+            raise ValueError("give exactly one of variant, model and predictions")
+        if self.recipe and self.recipe.oracle:
+            raise ValueError("an oracle cannot teach: it would hand on the targets' labels")
+        return self
 
 
 class Recipe(Settings):
@@ -153,7 +186,11 @@ class Recipe(Settings):
     aligners: list[AnyAligner] = []
     translator: AnyTranslator | None = None
     pseudo_labeler: AnyPseudoLabeler | None = None
+    teacher: Teacher | None = None
+    """Learn from another model's detections, as chosen by `pseudo_labeler`, from the first step."""
     train: Train = Train()
+    checkpoint: Literal["last", "label_free"] = "last"
+    """Keep the last round's model, or the one with the best label-free score."""
     adapt_to: Annotated[list[NonNegativeInt | str], Field(min_length=1)] | None = None
     """The targets to adapt to, by name or by position from 0. By default all. All are scored."""
     oracle: list[NonNegativeInt | str] = []
@@ -174,14 +211,27 @@ class Recipe(Settings):
                 if not taps[name].trainable:
                     fix = "Freeze less of the detector, or read a later tap."
                     raise mistake("aligners", f"{need}, beneath which all is frozen. {fix}")
+        labeler = self.pseudo_labeler
+        if self.teacher and not isinstance(labeler, PseudoLabelerSpec):
+            raise mistake("teacher", "needs a pseudo_labeler that selects among detections.")
+        if self.detector.fits_itself and isinstance(labeler, OnlineLabelerSpec):
+            raise mistake("pseudo_labeler", f"needs gradient steps; {self.detector.type} has none.")
+        distilling = isinstance(labeler, OnlineLabelerSpec) and labeler.needs_distillation()
+        if distilling and not self.detector.distils:
+            raise mistake("pseudo_labeler", f"distils, which {self.detector.type} cannot.")
         if self.oracle and self.adapts:
             raise mistake("oracle", "trains on target labels, so it takes no adaptation method.")
         return self
 
-    def rounds(self) -> list[tuple[PseudoLabelerSpec, int]]:
-        """Each round of self-training, and its steps."""
-        rounds = self.pseudo_labeler.rounds() if self.pseudo_labeler else ()
-        return [(labeler, labeler.steps or max(self.train.steps // 3, 1)) for labeler in rounds]
+    def rounds(self) -> list[tuple[SelfTrainingSpec, int]]:
+        """Each round of self-training, and its steps. A teacher's round is the first training."""
+        labelers = self.pseudo_labeler.rounds() if self.pseudo_labeler else ()
+        rounds = [(labeler, labeler.steps or max(self.train.steps // 3, 1)) for labeler in labelers]
+        return [(labelers[0], self.train.steps), *rounds[1:]] if self.teacher else rounds
+
+    @property
+    def total_steps(self) -> int:
+        return (0 if self.teacher else self.train.steps) + sum(steps for _, steps in self.rounds())
 
     @property
     def adapts(self) -> bool:
@@ -192,8 +242,10 @@ class Published(Settings):
     """Figures from a paper, for the report to show beside the measured ones."""
 
     citation: str
-    ap50: dict[str, dict[str, float]]
+    ap50: dict[str, dict[str, float]] = {}
     """Percentages, by variant and then by the paper's domain."""
+    accuracy: dict[str, dict[str, float]] = {}
+    """Likewise, for classification."""
 
 
 class Dimension(Settings):
@@ -218,18 +270,27 @@ class Search(Settings):
     """Dotted keys, such as `train.lr`, and the values to try in every variant."""
     samples: PositiveInt = 1
     """Random draws for each point of the grid."""
-    objective: Literal["source", "oracle"] = "source"
-    """The best config has the highest AP50 on the source's test set, or on the targets'."""
+    objective: Literal["label_free", "source", "oracle"] = "label_free"
+    """The best has the highest label-free score, or AP50 on the source's or the targets' tests."""
 
 
 class Comparison(Settings):
     """The keys that stand beside a recipe at the top of an experiment file."""
 
     title: str | None = None
+    task: Literal["detection", "classification"] = "detection"
     seeds: Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1)] = [0]
     variants: dict[Name, dict[str, Any] | None] = {}
     """What to compare: each variant's changes to the recipe."""
     defaults: dict[str, dict[str, Any]] = {}
     """Settings by plugin type, which apply wherever that plugin is used."""
+    label_free: bool = False
+    """Give every model a label-free score on the targets' training images."""
+    gap: bool = True
+    """Show how far apart the domains lie in each detector's features."""
     published: Published | None = None
     search: Search | None = None
+
+    @property
+    def wants_label_free(self) -> bool:
+        return self.label_free or bool(self.search and self.search.objective == "label_free")

@@ -56,6 +56,11 @@ class Boxes:
         """[N, 2] widths and heights."""
         return self.xyxy[:, 2:] - self.xyxy[:, :2]
 
+    def mirrored(self, widths: np.ndarray | int) -> Self:
+        """Left to right, in an image of that width for each box."""
+        x1, y1, x2, y2 = self.xyxy.T
+        return replace(self, xyxy=np.stack([widths - x2, y1, widths - x1, y2], axis=1))
+
     def clipped(self, sizes: np.ndarray) -> Self:
         """Cut to the images' `sizes` [images, 2], which are heights and widths; 0 is unknown."""
         limits = np.tile(sizes[self.image][:, ::-1], 2)
@@ -73,6 +78,12 @@ class ImageSet:
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    def sample(self, count: int | None) -> Self:
+        """At most `count` of the images: the same ones each time, from all over the set."""
+        rows = np.sort(np.random.default_rng(0).permutation(len(self))[:count])
+        parts = {name: getattr(self, name)[rows] for name in ("paths", "sizes", "names")}
+        return replace(self, ids=[self.ids[row] for row in rows], **parts)
 
 
 @dataclass(frozen=True)

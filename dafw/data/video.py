@@ -34,7 +34,7 @@ def timing(path: Path) -> tuple[Fraction, int]:
     with _open(path) as stream:
         rate = stream.average_rate or stream.guessed_rate or Fraction(25)
         seconds = (getattr(stream.container, "duration", None) or 0) / 1e6
-        return rate, stream.frames or round(seconds * rate)
+        return Fraction(rate.numerator, rate.denominator), stream.frames or round(seconds * rate)
 
 
 def frames(path: Path, stride: int) -> Iterator[tuple[int, Image.Image]]:

@@ -14,6 +14,7 @@ from dafw.data.images import read_image
 from dafw.data.sets import Boxes, ImageSet, LabelledSet
 from dafw.engine.canvas import as_tensor, fit, stack
 from dafw.nn import Batch, Targets
+from dafw.nn.batch import Origin
 
 # A box that a crop cuts to less than this share is ignored in training.
 MIN_VISIBLE = 0.4
@@ -42,6 +43,7 @@ class Batches(Dataset[list[Batch]]):
     seed: int
     rank: int = 0
     world_size: int = 1
+    with_origin: bool = False
 
     def __getitem__(self, step: int) -> list[Batch]:
         return [self._batch(domain, step) for domain in range(len(self.streams))]
@@ -50,24 +52,33 @@ class Batches(Dataset[list[Batch]]):
         stream = self.streams[domain]
         labels = stream.data if isinstance(stream.data, LabelledSet) else None
         first = step * stream.batch_size
-        images, boxes, labelled = [], [], []
+        images, boxes, labelled, originals, moves = [], [], [], [], []
         for draw in range(first + self.rank, first + stream.batch_size, self.world_size):
             epoch, position = divmod(draw, len(stream.images))
             index = _shuffled(len(stream.images), self.seed, domain, epoch)[position]
-            image, moved = self._augment(
-                as_tensor(read_image(stream.images.paths[index])),
+            original = as_tensor(read_image(stream.images.paths[index]))
+            image, moved, move = self._augment(
+                original,
                 labels.boxes.in_image(index) if labels else Boxes.join([]),
                 np.random.default_rng([self.seed, domain, draw, 1]),
             )
             images.append(image)
             boxes.append(moved)
             labelled.append(labels is not None and not labels.unlabelled[index])
+            if self.with_origin:
+                originals.append(fit(original, self.image_size))
+                move[:, 0] *= np.divide(original.shape[1:], originals[-1].shape[1:])
+                moves.append(torch.from_numpy(move).float())
+        origin = (
+            Origin(stack(originals, self.image_size).images, torch.stack(moves)) if moves else None
+        )
         targets = _pad(boxes, labelled) if any(labelled) else None
-        return stack(images, self.image_size)._replace(targets=targets)
+        return stack(images, self.image_size)._replace(targets=targets, origin=origin)
 
     def _augment(
         self, image: Tensor, boxes: Boxes, rng: np.random.Generator
-    ) -> tuple[Tensor, Boxes]:
+    ) -> tuple[Tensor, Boxes, np.ndarray]:
+        """Also returns the factor and the shift along y and along x."""
         zoom = np.exp(rng.uniform(*sorted(np.log(self.augment.zoom))))
         scaled = fit(image, self.image_size, zoom)
         scale = np.divide(scaled.shape[1:], image.shape[1:])[::-1]
@@ -80,10 +91,11 @@ class Batches(Dataset[list[Batch]]):
         boxes = replace(whole, xyxy=whole.xyxy.clip(0, (width, height, width, height)))
         visible = boxes.sides.prod(axis=1) / whole.sides.prod(axis=1)
         boxes = replace(boxes, crowd=boxes.crowd | (visible < MIN_VISIBLE))[visible > 0]
+        move = np.array([[scale[1], -top], [scale[0], -left]])
         if self.augment.flip and rng.random() < 0.5:
-            mirrored = boxes.xyxy[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (width, 0, width, 0)
-            return image.flip(2), replace(boxes, xyxy=mirrored)
-        return image, boxes
+            move[1] = -scale[0], width + left
+            return image.flip(2), boxes.mirrored(width), move
+        return image, boxes, move
 
 
 @lru_cache(maxsize=64)

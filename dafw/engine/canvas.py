@@ -8,7 +8,9 @@ from PIL import Image
 from torch import Tensor
 from torch.nn import functional as F
 
-from dafw.nn import Batch
+from dafw.data.images import read_image
+from dafw.data.sets import LabelledSet
+from dafw.nn import Batch, Example
 
 SIZE_MULTIPLE = 32
 PADDING = 114  # a mid grey
@@ -22,6 +24,38 @@ def canvas_size(image_size: Sequence[int]) -> tuple[int, int]:
 def as_tensor(image: Image.Image) -> Tensor:
     """[3, H, W] bytes."""
     return torch.from_numpy(np.array(image)).permute(2, 0, 1)
+
+
+class Pictures(Sequence[Tensor]):
+    """Image files as tensors [3, H, W] from 0 to 1, read when indexed."""
+
+    def __init__(self, paths: Sequence[str] | np.ndarray, device: torch.device) -> None:
+        self._paths, self._device = paths, device
+
+    def __len__(self) -> int:
+        return len(self._paths)
+
+    def __getitem__(self, index: int) -> Tensor:  # type: ignore[override]
+        return as_tensor(read_image(self._paths[index])).to(self._device) / 255
+
+
+class Examples(Sequence[Example]):
+    """A labelled set's images, fitted to `image_size` when indexed, with their boxes."""
+
+    def __init__(self, data: LabelledSet, image_size: Sequence[int], device: torch.device) -> None:
+        self._data, self._image_size, self._device = data, image_size, device
+
+    def __len__(self) -> int:
+        return len(self._data.images)
+
+    def __getitem__(self, index: int) -> Example:  # type: ignore[override]
+        original = as_tensor(read_image(self._data.images.paths[index]))
+        image, boxes = fit(original, self._image_size), self._data.boxes.in_image(index)
+        scale = np.tile(np.divide(image.shape[1:], original.shape[1:])[::-1], 2)
+        arrays = (boxes.xyxy * scale).astype(np.float32), boxes.label, boxes.crowd
+        return Example(
+            image.to(self._device) / 255, *(torch.tensor(a, device=self._device) for a in arrays)
+        )
 
 
 def fit(image: Tensor, image_size: Sequence[int], zoom: float = 1) -> Tensor:

@@ -1,6 +1,6 @@
 """Detecting objects in images, in the images' own pixels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import torch
@@ -10,9 +10,11 @@ from torch.utils.data import Dataset
 from dafw.data.images import read_image
 from dafw.data.sets import Boxes, ImageSet
 from dafw.engine.canvas import as_tensor, fit, stack
-from dafw.engine.device import autocast, load_ahead
+from dafw.engine.device import autocast, keep_freed_memory, load_ahead
+from dafw.engine.features import FeatureStore
 from dafw.engine.model import Model
 from dafw.nn import Batch, Detections
+from dafw.plugin import View
 
 # Batches hold about this many pixels.
 BATCH_PIXELS = {"cpu": 250_000, "cuda": 8_000_000}
@@ -41,16 +43,32 @@ def detect_set(
     images: ImageSet,
     progress: Callable[[int, int], None],
     workers: int | None = None,
+    view: View | None = None,
+    store: FeatureStore | None = None,
 ) -> Boxes:
-    device = next(model.parameters()).device
-    size = model.blueprint.image_size
-    chunks = _Chunks(images, size, max(BATCH_PIXELS[device.type] // (size[0] * size[1]), 1))
+    view = view or View()
     parts: list[Boxes] = []
-    for batch, factors in load_ahead(chunks, range(0, len(images), chunks.count), device, workers):
+    for batch, factors in batches_of(model, images, view, workers, store):
         progress(len(parts), len(images))
         for detections in detect_batch(model, batch, factors):
             parts.append(as_boxes(detections, len(parts)))
-    return Boxes.join(parts).clipped(images.sizes)
+    found = Boxes.join(parts)
+    return (found.mirrored(images.sizes[found.image, 1]) if view.flip else found).clipped(
+        images.sizes
+    )
+
+
+def batches_of(
+    model: Model, images: ImageSet, view: View, workers: int | None, store: FeatureStore | None
+) -> Iterator[tuple[Batch, Tensor]]:
+    """All of `images` in order, as `prepare` gives them."""
+    keep_freed_memory()
+    device = next(model.parameters()).device
+    height, width = (round(side * view.zoom) for side in model.blueprint.image_size)
+    count = max(BATCH_PIXELS[device.type] // (height * width), 1)
+    chunks = _Chunks(images, (height, width), count, view.flip)
+    for batch, factors in load_ahead(chunks, range(0, len(images), count), device, workers):
+        yield store.supply(batch) if store else batch, factors
 
 
 def as_boxes(detections: Detections, image: int) -> Boxes:
@@ -65,7 +83,9 @@ class _Chunks(Dataset[tuple[Batch, Tensor]]):
     images: ImageSet
     image_size: tuple[int, int]
     count: int
+    flip: bool
 
     def __getitem__(self, first: int) -> tuple[Batch, Tensor]:
         paths = self.images.paths[first : first + self.count]
-        return prepare([as_tensor(read_image(path)) for path in paths], self.image_size)
+        images = [as_tensor(read_image(path)) for path in paths]
+        return prepare([image.flip(2) if self.flip else image for image in images], self.image_size)

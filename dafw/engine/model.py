@@ -14,7 +14,7 @@ from dafw.config.base import Settings
 from dafw.config.schema import AnyAligner, AnyDetector
 from dafw.data.sets import Category
 from dafw.errors import UserError
-from dafw.nn import Aligner, Batch, Pass, load_weights, read_weights
+from dafw.nn import Aligner, Batch, Detector, Pass, load_weights, read_weights
 from dafw.nn.weights import write_weights
 
 FORMAT = 1
@@ -33,7 +33,7 @@ class Blueprint(Settings):
     preprocessing: Literal["rgb_fit_and_pad"] = "rgb_fit_and_pad"
 
 
-class Model(nn.Module):
+class Model(Detector):
     def __init__(self, blueprint: Blueprint) -> None:
         super().__init__()
         self.blueprint = blueprint

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
@@ -11,35 +12,45 @@ from torch.optim import SGD, AdamW, Optimizer
 from dafw.config.schema import Train
 from dafw.engine.batches import Batches
 from dafw.engine.device import autocast, keep_freed_memory, load_ahead
+from dafw.engine.features import FeatureStore
 from dafw.engine.model import Model
-from dafw.nn import Batch, Loop
+from dafw.nn import Batch, Loop, OnlineLabeler, Pass
 
 
 class Objective(nn.Module):
     """All losses of one step: detection on each labelled batch, and alignment across them."""
 
-    def __init__(self, model: Model, loss_weights: Sequence[float]) -> None:
+    def __init__(
+        self, model: Model, loss_weights: Sequence[float], labeler: OnlineLabeler | None = None
+    ) -> None:
         super().__init__()
-        self.model, self.loss_weights = model, loss_weights
+        self.model, self.loss_weights, self.labeler = model, loss_weights, labeler
+        self._label_readings: dict[str, Tensor | float] = {}
 
     def forward(self, batches: Sequence[Batch], progress: float) -> dict[str, Tensor]:
         passes = [self.model.open(batch) for batch in batches]
         losses = {
             f"@{domain}/{name}": weight * loss
             for domain, (pass_, weight) in enumerate(zip(passes, self.loss_weights))
-            if pass_.batch.targets is not None
-            for name, loss in pass_.losses().items()
+            for name, loss in self._detection_losses(pass_, domain).items()
         }
         for title, aligner in zip(self._titles(), self.model.aligners):
             losses |= {f"{title}/{k}": v for k, v in aligner.losses(passes, progress).items()}
         return losses
 
     def readings(self) -> dict[str, Tensor | float]:
-        return {
+        return self._label_readings | {
             f"{title}/{name}": value
             for title, aligner in zip(self._titles(), self.model.aligners)
             for name, value in aligner.readings.items()
         }
+
+    def _detection_losses(self, pass_: Pass, domain: int) -> dict[str, Tensor]:
+        if self.labeler is None:
+            return {} if pass_.batch.targets is None else pass_.losses()
+        losses = self.labeler.losses(self.model, pass_)
+        self._label_readings |= {f"{k}/@{domain}": v for k, v in self.labeler.readings.items()}
+        return losses
 
     def _titles(self) -> list[str]:
         types = [spec.type for spec in self.model.blueprint.aligners]
@@ -53,12 +64,16 @@ def train(
     loop: Loop,
     device: torch.device,
     workers: int | None = None,
+    labeler: OnlineLabeler | None = None,
+    store: FeatureStore | None = None,
 ) -> None:
     keep_freed_memory()
-    objective = Objective(model.place(device).train(), [s.loss_weight for s in batches.streams])
+    loss_weights = [stream.loss_weight for stream in batches.streams]
+    objective = Objective(model.place(device).train(), loss_weights, labeler and labeler.to(device))
     optimizer = _optimizer(model, settings)
     peak_rates = [group["lr"] for group in optimizer.param_groups]
-    steps = loop.steps(settings.steps, model, optimizer)
+    steps = loop.steps(settings.steps, objective, optimizer)
+    batches = replace(batches, with_origin=store is not None)
     loader = load_ahead(batches, range(loop.step, settings.steps), device, workers)
     recolour = _colour_jitter(settings.augment.colour)
     forward: nn.Module = objective
@@ -68,12 +83,16 @@ def train(
     for step, loaded in zip(steps, loader):
         for group, peak in zip(optimizer.param_groups, peak_rates):
             group["lr"] = peak * rate_factor(step, settings)
-        on_device = [batch.to(device) for batch in loaded]
+        on_device = [(store.supply(batch) if store else batch).to(device) for batch in loaded]
         on_device = [batch._replace(images=recolour(batch.images)) for batch in on_device]
         with autocast(device, settings.mixed_precision):
             losses = forward(on_device, step / settings.steps)
         loop.update(optimizer, losses, settings.clip_norm)
         loop.record({"learning_rate": optimizer.param_groups[0]["lr"], **objective.readings()})
+        if labeler:
+            labeler.update(model)
+    if labeler:
+        labeler.finish(model)
 
 
 def rate_factor(step: int, settings: Train) -> float:

@@ -15,19 +15,48 @@ class Targets(NamedTuple):
     labelled: Tensor  # [B] false where an image's objects are unknown: it must add no loss
 
 
+class Encoded(NamedTuple):
+    """What a detector's frozen encoder makes of a batch. It is stored as float16."""
+
+    grid: Tensor  # [B, C, H / stride, W / stride]
+    summary: Tensor  # [B, D] of the whole image
+
+
+class Origin(NamedTuple):
+    """Where an augmented batch came from, so that cached features can be moved along with it."""
+
+    images: Tensor  # [B, 3, H, W] bytes, before augmentation
+    moves: Tensor  # [B, 2, 2] for y and for x, the factor and the shift that the pixels took
+
+
 class Batch(NamedTuple):
     """Images of one domain, each in the top left corner of an equal canvas."""
 
     images: Tensor  # [B, 3, H, W] RGB from 0 to 1; H and W are multiples of 32
     sizes: Tensor  # [B, 2] height and width of each image within the canvas
     targets: Targets | None = None
+    #: Cached features of `images`. Whoever changes the images must set this to None.
+    encoded: Encoded | None = None
+    #: False if the targets' boxes are too rough to learn positions from.
+    regress: bool = True
+    origin: Origin | None = None
 
     def to(self, device: torch.device) -> "Batch":
         """On `device`. Loaders send pixels as bytes, which are scaled here, after the copy."""
         images = self.images.to(device, non_blocking=True)
         images = images / 255 if images.dtype == torch.uint8 else images
         targets = self.targets and Targets(*(t.to(device, non_blocking=True) for t in self.targets))
-        return Batch(images, self.sizes.to(device, non_blocking=True), targets)
+        sizes = self.sizes.to(device, non_blocking=True)
+        return self._replace(images=images, sizes=sizes, targets=targets)
+
+
+class Example(NamedTuple):
+    """One labelled image, for a detector that fits itself."""
+
+    image: Tensor  # [3, H, W] RGB from 0 to 1, scaled to fit `data.image_size`
+    boxes: Tensor  # [N, 4]
+    labels: Tensor  # [N] class index
+    crowd: Tensor  # [N] regions that are neither objects nor background
 
 
 class Detections(NamedTuple):

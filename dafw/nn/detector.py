@@ -1,13 +1,16 @@
 """A detector, and its lazy pass over one batch."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Self
 
 import torch
+from PIL.Image import Image
 from torch import Tensor, nn
 
-from dafw.nn.batch import Batch, Detections
+from dafw.nn.batch import Batch, Detections, Example
+from dafw.nn.loop import Loop
 from dafw.nn.weights import load_weights, read_weights
 
 
@@ -51,6 +54,13 @@ class Pass(ABC):
     @abstractmethod
     def detections(self) -> list[Detections]: ...
 
+    def distil(self, teacher: Self) -> dict[str, Tensor]:
+        """Named losses against the scores and boxes of a pass over the same geometry.
+
+        `batch.targets` holds the teacher's confident detections, which say where to look.
+        """
+        raise NotImplementedError
+
 
 class Detector(nn.Module, ABC):
     #: Names of the submodules that depend on the classes, which a start from other classes skips.
@@ -62,6 +72,21 @@ class Detector(nn.Module, ABC):
     def load_pretrained(self, weights: str | Path) -> None:
         """Load the spec's `weights`: one of its `weight_names`, or a file not made by dafw."""
         load_weights(self, read_weights(Path(weights)), weights)
+
+    def fit(self, examples: Sequence[Example], loop: Loop) -> None:
+        """Train without dafw's gradient descent, if the spec says that it `fits_itself`."""
+        raise NotImplementedError
+
+    def picture(self, classes: Sequence[str]) -> Image | None:
+        """What it has learnt, for the report."""
+        return None
+
+    def frozen_encoder(self) -> nn.Module | None:
+        """A first part that never learns, from images to `Encoded`; its `repr` gives its settings.
+
+        dafw stores its output for each image, and supplies that as `batch.encoded`.
+        """
+        return None
 
     def backbone_parameters(self) -> Iterable[nn.Parameter]:
         """The parameters that `train.backbone_lr_factor` applies to."""

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor, nn
@@ -21,6 +22,20 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             f"{path}: is not a whole safetensors file ({error}). dafw opens no pickles (.pt, .pth);"
             " convert one that you trust with safetensors.torch.save_file."
         ) from None
+
+
+def download_weights(repository: str) -> Path:
+    """A model's file from huggingface.co, which is not contacted if it has been fetched before."""
+    cached = try_to_load_from_cache(repository, "model.safetensors")
+    try:
+        return Path(
+            cached if isinstance(cached, str) else hf_hub_download(repository, "model.safetensors")
+        )
+    except Exception as error:
+        raise UserError(
+            f"Cannot download {repository} from huggingface.co ({type(error).__name__}). "
+            "Fetch its model.safetensors by other means and set `weights` to that file."
+        ) from error
 
 
 def write_weights(

@@ -1,12 +1,15 @@
-"""Line charts laid out for the page's SVG."""
+"""Charts laid out for the page's SVG."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from dafw.journal import Curves
 
 WIDTH, HEIGHT = 300, 110
+SCATTER_HEIGHT = 220
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,13 @@ def charts(curves: Curves) -> list[Chart]:
         if finite := [point for point in points if math.isfinite(point[1])]:
             families.setdefault(family if "/" in family else tag, {})[name] = finite
     return [_chart(title, lines) for title, lines in families.items()]
+
+
+def scatter(domains: Sequence[Sequence[tuple[float, float]]]) -> list[list[list[int]]]:
+    """Each domain's points, stretched together to fill the plot."""
+    union = np.concatenate(domains)
+    scale = (WIDTH, SCATTER_HEIGHT) / np.ptp(union, axis=0).clip(min=1e-9)
+    return [((points - union.min(0)) * scale).round().astype(int).tolist() for points in domains]
 
 
 def _chart(title: str, lines: Mapping[str, Sequence[tuple[int, float]]]) -> Chart:

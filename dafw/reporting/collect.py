@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from dafw.cache import SUMMARY, Cache
+from dafw.config.schema import Recipe
 from dafw.config.yaml import dump_yaml
 from dafw.data.predictions import as_coco, with_ids_of
 from dafw.files import read_json
 from dafw.journal import with_names
 from dafw.output import OutputFolder
 from dafw.reporting.record import RESULTS, RUN, Row, RunRecord, StageRecord, TrialRecord
+from dafw.reporting.table import main_metric
 from dafw.reporting.tensorboard import EventFile
 from dafw.stages.artifacts import MODEL, PICTURE, read_boxes
-from dafw.stages.kinds import Label, Predict, Preview, Score
+from dafw.stages.detection.kinds import Label, Preview, Review, Score, TrainDetector, Translate
 from dafw.stages.local import empty_round_warning, events_folder
-from dafw.stages.plan import Plan, Step, Trial
+from dafw.stages.plan import Plan
+from dafw.stages.trial import Step, Trial
 
 PAGE = "report.html"
 BEST = "best.yaml"
@@ -31,28 +34,38 @@ def check_output(plan: Plan, out: OutputFolder) -> None:
 
 
 def collect_trial(plan: Plan, trial: Trial, out: OutputFolder) -> TrialRecord:
-    out.copy(f"{trial.name}/{MODEL}", Cache().folder(trial.model) / MODEL)
+    if trial.model:
+        out.copy(f"{trial.name}/{MODEL}", Cache().folder(trial.model) / MODEL)
     out.write_text(f"{trial.name}/config.yaml", resolved_config(trial, [trial.seed]))
     stages = [_collect_step(plan, trial, step, out) for step in trial.steps]
     _write_events(trial, stages, out)
-    return TrialRecord(variant=trial.variant, seed=trial.seed, stages=stages)
+    estimate = read_json(Cache().folder(trial.estimate) / SUMMARY) if trial.estimate else {}
+    return TrialRecord(
+        variant=trial.variant,
+        seed=trial.seed,
+        stages=stages,
+        oracle=trial.oracle,
+        label_free=estimate.get("label_free"),
+    )
 
 
 def resolved_config(trial: Trial, seeds: list[int]) -> str:
     """An experiment file that runs this variant alone, with every default written out."""
     recipe = trial.recipe.model_dump(mode="json")
-    return dump_yaml(recipe | {"seeds": seeds, "variants": {trial.variant.partition(",")[0]: {}}})
+    task = {} if isinstance(trial.recipe, Recipe) else {"task": "classification"}
+    variants: dict[str, Any] = {trial.variant.partition(",")[0]: {}}
+    return dump_yaml(task | recipe | {"seeds": seeds, "variants": variants})
 
 
 def result_rows(trial: Trial) -> Iterator[Row]:
     for step in trial.steps:
-        if isinstance(step.stage, Score):
+        if step.role:
             yield {
                 "variant": trial.variant,
                 "seed": trial.seed,
                 "domain": step.domain,
-                "role": "source" if step.domain == trial.domains[0] else "target",
-                "oracle": bool(trial.recipe.oracle),
+                "role": step.role,
+                "oracle": trial.oracle,
                 **read_json(Cache().folder(step.stage.key) / SUMMARY)["scores"],
             }
 
@@ -79,6 +92,8 @@ def _collect_step(plan: Plan, trial: Trial, step: Step, out: OutputFolder) -> St
         out.write_json(str(_boxes_name(trial, step)), as_coco(images, classes, boxes))
     details: dict[str, Any] = {k: v for k, v in summary.items() if k in StageRecord.model_fields}
     details["curves"] = {with_names(tag, trial.domains): v for tag, v in summary["curves"].items()}
+    if summary.get("gap"):
+        details["gap"] = summary["gap"] | {"domains": step.compared}
     warning = empty_round_warning(step, summary)
     identity = {"kind": stage.kind, "key": stage.key, "title": step.title, "domain": step.domain}
     return StageRecord(**identity | details, picture=picture, warning=warning)
@@ -92,7 +107,8 @@ def _boxes_name(trial: Trial, step: Step) -> str | None:
 
 
 def _picture_name(trial: Trial, step: Step) -> str | None:
-    return None if isinstance(step.stage, Predict) else f"{trial.name}/pictures/{_stem(step)}.jpg"
+    shown = isinstance(step.stage, Translate | TrainDetector | Review)
+    return f"{trial.name}/pictures/{_stem(step)}.jpg" if shown else None
 
 
 def _stem(step: Step) -> str:
@@ -109,7 +125,7 @@ def _write_events(trial: Trial, stages: list[StageRecord], out: OutputFolder) ->
                         events.scalar(tag, *point)
     with EventFile(out.root / "tensorboard" / trial.name) as events:
         for stage in stages:
-            number = int(stage.title.removeprefix("round ")) if stage.kind == "label" else 0
+            number = int(stage.title.rpartition(" ")[2]) if stage.kind == "label" else 0
             if stage.picture:
                 tag = "/".join(filter(None, (stage.kind, stage.domain)))
                 events.picture(tag, number, (out.root / stage.picture).read_bytes())
@@ -117,4 +133,4 @@ def _write_events(trial: Trial, stages: list[StageRecord], out: OutputFolder) ->
                 for name, count in {"all": sum(stage.counts.values()), **stage.counts}.items():
                     events.scalar(f"pseudo_labels/{stage.domain}/{name}", number, count)
         for row in result_rows(trial):
-            events.scalar(f"ap50/{row['domain']}", 0, row["ap50"])
+            events.scalar(f"{main_metric([row])}/{row['domain']}", 0, row[main_metric([row])])

@@ -6,14 +6,25 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from dafw.divergence import Gap
 from dafw.drawing import SHOWN_SCORE
 from dafw.reporting import charts
 from dafw.reporting.record import Row, RunRecord, StageRecord, TrialRecord
-from dafw.reporting.table import Table, class_table, results_table
+from dafw.reporting.table import (
+    METRIC_NAMES,
+    Table,
+    class_table,
+    gap_table,
+    label_free_table,
+    main_metric,
+    results_table,
+)
 from dafw.terminal import duration
 
 # Pictures make a page large, so only this many variants have them.
 ILLUSTRATED_VARIANTS = 24
+SECOND_METRICS = {"ap50": "ap", "accuracy": "mean_class_accuracy"}
+GAP_PAGE_START = b'<!doctype html>\n<html lang="en" data-page="gap">'
 
 
 def render_page(folder: Path, record: RunRecord, rows: Sequence[Row]) -> str:
@@ -22,6 +33,37 @@ def render_page(folder: Path, record: RunRecord, rows: Sequence[Row]) -> str:
         inside = file.is_relative_to(folder.resolve()) and file.suffix == ".jpg" and file.is_file()
         return "data:image/jpeg;base64," + b64encode(file.read_bytes() if inside else b"").decode()
 
+    first_seeds: dict[str, TrialRecord] = {}
+    for trial in record.trials:
+        if any(stage.picture for stage in trial.stages):
+            first_seeds.setdefault(trial.variant, trial)
+    domains = dict.fromkeys(row["domain"] for row in rows)
+    metric = main_metric(rows)
+    second = SECOND_METRICS[metric]
+    return _render(
+        "page",
+        title=record.title,
+        record=record,
+        seeds=sorted({trial.seed for trial in record.trials}),
+        metric=METRIC_NAMES[metric],
+        results=results_table(rows, metric, record.published),
+        second_metric=METRIC_NAMES[second],
+        second_results=results_table(rows, second),
+        label_free=label_free_table(record.trials),
+        by_class={domain: class_table(rows, domain) for domain in domains},
+        trials=list(first_seeds.values())[:ILLUSTRATED_VARIANTS],
+        shown_score=SHOWN_SCORE,
+        counts_table=counts_table,
+        duration=duration,
+        embed=embed,
+    )
+
+
+def render_gap(gap: Gap) -> str:
+    return _render("gap", title="Domain gap", gap=gap)
+
+
+def _render(kind: str, **values: object) -> str:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -29,24 +71,8 @@ def render_page(folder: Path, record: RunRecord, rows: Sequence[Row]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    first_seeds: dict[str, TrialRecord] = {}
-    for trial in record.trials:
-        if not trial.error:
-            first_seeds.setdefault(trial.variant, trial)
-    domains = dict.fromkeys(row["domain"] for row in rows)
-    return environment.get_template("page.html").render(
-        record=record,
-        seeds=sorted({trial.seed for trial in record.trials}),
-        ap50=results_table(rows, "ap50", record.published),
-        ap=results_table(rows, "ap"),
-        by_class={domain: class_table(rows, domain) for domain in domains},
-        trials=list(first_seeds.values())[:ILLUSTRATED_VARIANTS],
-        shown_score=SHOWN_SCORE,
-        charts=charts,
-        counts_table=counts_table,
-        duration=duration,
-        embed=embed,
-    )
+    environment.globals.update(charts=charts, gap_table=gap_table)
+    return environment.get_template(f"{kind}.html").render(kind=kind, **values)
 
 
 def counts_table(stages: Sequence[StageRecord]) -> Table:

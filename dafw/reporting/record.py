@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dafw.config.schema import Published
+from dafw.divergence import Gap
 from dafw.errors import UserError
 from dafw.files import read_json
 from dafw.journal import Curves
@@ -30,6 +31,7 @@ class StageRecord(BaseModel):
     counts: dict[str, int] = {}
     images: int = 0
     images_with_boxes: int = 0
+    gap: Gap | None = None
 
 
 class TrialRecord(BaseModel):
@@ -37,12 +39,22 @@ class TrialRecord(BaseModel):
     seed: int
     stages: list[StageRecord] = []
     error: str | None = None
+    oracle: bool = False
+    label_free: float | None = None
 
 
 class Best(BaseModel):
     variant: str
-    ap50: float
-    oracle: bool  # chosen with target labels
+    objective: str
+    value: float
+
+    @property
+    def basis(self) -> str:
+        return {
+            "label_free": "by the label-free score",
+            "source": "on the source's test set",
+            "oracle": "oracle: chosen with the targets' test labels",
+        }[self.objective]
 
 
 class RunRecord(BaseModel):

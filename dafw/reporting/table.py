@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from statistics import mean, stdev
 
 from dafw.config.schema import Published
-from dafw.reporting.record import Best, Row
+from dafw.divergence import Gap
+from dafw.reporting.record import Best, Row, TrialRecord
+
+METRIC_NAMES = {
+    "ap50": "AP50",
+    "ap": "AP over IoU 0.5 to 0.95",
+    "accuracy": "Accuracy",
+    "mean_class_accuracy": "Mean of the classes' accuracies",
+}
 
 
 @dataclass(frozen=True)
@@ -17,13 +25,17 @@ class Table:
 
 def results_table(rows: Sequence[Row], metric: str, published: Published | None = None) -> Table:
     """Percentages by variant and domain: the mean over seeds, ± the standard deviation."""
-    roles = {row["domain"]: row["role"] for row in rows}
+    roles: dict[str, str] = {}
+    for row in rows:  # a domain may be one variant's source and another's target
+        roles[row["domain"]] = (
+            row["role"] if roles.get(row["domain"], row["role"]) == row["role"] else "both"
+        )
     groups = {
         f"{name} (source)" if role == "source" else name: [name] for name, role in roles.items()
     }
     if len(targets := [name for name, role in roles.items() if role == "target"]) > 1:
         groups["target mean"] = targets
-    figures = published.ap50 if published else {}
+    figures = getattr(published, metric) if published else {}
     theirs = list(dict.fromkeys(domain for by_domain in figures.values() for domain in by_domain))
     body = []
     for variant, own in _by_variant(rows).items():
@@ -41,19 +53,49 @@ def class_table(rows: Sequence[Row], domain: str) -> Table:
     names = dict.fromkeys(name for own in variants.values() for name in own[0]["classes"])
 
     def cell(own: list[Row], name: str) -> str:
-        return _spread([row["classes"][name]["ap50"] for row in own if name in row["classes"]])
+        return _spread(
+            [row["classes"][name][main_metric(own)] for row in own if name in row["classes"]]
+        )
 
     body = [[name, *(cell(own, name) for own in variants.values())] for name in names]
     return Table(["class", *variants], body)
 
 
-def choose_best(rows: Sequence[Row], oracle: bool) -> Best | None:
-    """The variant with the highest AP50: on the targets for an oracle, and else on the source."""
-    role = "target" if oracle else "source"
-    eligible = _by_variant([row for row in rows if row["role"] == role and not row["oracle"]])
-    means = {variant: mean(row["ap50"] for row in own) for variant, own in eligible.items()}
-    best = max(means, key=means.__getitem__, default=None)
-    return None if best is None else Best(variant=best, ap50=means[best], oracle=oracle)
+def label_free_table(trials: Sequence[TrialRecord]) -> Table:
+    scores = _label_free_scores(trials)
+    return Table(["variant", "score"], [[name, _spread(own)] for name, own in scores.items()])
+
+
+def gap_table(gap: Gap) -> Table:
+    rows = [[name, *(f"{j:.3g}" for j in row)] for name, row in zip(gap.domains, gap.divergence)]
+    return Table(["", *gap.domains], rows)
+
+
+def choose_best(rows: Sequence[Row], trials: Sequence[TrialRecord], objective: str) -> Best | None:
+    if objective == "label_free":
+        scores = _label_free_scores([trial for trial in trials if not trial.oracle])
+    else:
+        role = "target" if objective == "oracle" else "source"
+        eligible = _by_variant([row for row in rows if row["role"] == role and not row["oracle"]])
+        scores = {
+            variant: [row[main_metric(rows)] for row in own] for variant, own in eligible.items()
+        }
+    best = max(scores, key=lambda variant: mean(scores[variant]), default=None)
+    return (
+        None if best is None else Best(variant=best, objective=objective, value=mean(scores[best]))
+    )
+
+
+def main_metric(rows: Sequence[Row]) -> str:
+    return "accuracy" if rows and "accuracy" in rows[0] else "ap50"
+
+
+def _label_free_scores(trials: Sequence[TrialRecord]) -> dict[str, list[float]]:
+    scores = defaultdict(list)
+    for trial in trials:
+        if trial.label_free is not None:
+            scores[trial.variant].append(trial.label_free)
+    return scores
 
 
 def _by_variant(rows: Sequence[Row]) -> dict[str, list[Row]]:

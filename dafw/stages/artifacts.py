@@ -9,6 +9,8 @@ from dafw.data.sets import Boxes
 MODEL = "model.safetensors"
 BOXES = "boxes.npz"
 PICTURE = "picture.jpg"
+FEATURES = "features.npy"
+GUESSES = "guesses.json"
 
 
 def write_boxes(folder: Path, boxes: Boxes) -> None:

@@ -4,25 +4,27 @@ from functools import cache, partial
 
 from dafw.cache import Cache
 from dafw.config.schema import ClassMap, Data, DataRef, Domain
-from dafw.data.formats import Purpose
+from dafw.data.examples import load_examples
+from dafw.data.formats import Purpose, seeded
 from dafw.data.loading import load_images, load_labelled
 from dafw.data.sets import ImageSet, LabelledSet
 from dafw.files import code_digest, digest
 from dafw.gallery.cameras import CAMERAS
 from dafw.gallery.render import render_gallery
-from dafw.stages.kinds import Images, Labelled
+from dafw.stages.stage import Images, Labelled
 
 
 class Inputs:
     def __init__(self) -> None:
         self._images: dict[tuple[DataRef, Purpose, bool], ImageSet] = {}
         self._labelled: dict[tuple[DataRef, Purpose, str], LabelledSet] = {}
+        self.examples = cache(load_examples)
         self._gallery = cache(gallery_domains)
 
-    def domains(self, data: Data) -> list[Domain]:
+    def domains(self, data: Data, seed: int = 0) -> list[Domain]:
         """The source, then the targets."""
         if data.source:
-            return [data.source, *data.targets]
+            return [_seeded(domain, seed) for domain in (data.source, *data.targets)]
         return self._gallery(data.image_size if data.gallery == "close_ups" else None)
 
     def images(self, ref: DataRef, purpose: Purpose) -> Images:
@@ -50,6 +52,11 @@ class Inputs:
 
     def labelled_set(self, labelled: Labelled) -> LabelledSet:
         return self._labelled[labelled.ref, labelled.purpose, repr(labelled.classes)]
+
+
+def _seeded(domain: Domain, seed: int) -> Domain:
+    refs = {name: seeded(ref, seed) for name, ref in domain if isinstance(ref, DataRef)}
+    return domain.model_copy(update=refs)
 
 
 def gallery_domains(close_up_size: tuple[int, int] | None) -> list[Domain]:

@@ -18,11 +18,11 @@ from dafw.errors import UserError
 from dafw.files import write_json
 from dafw.journal import Journal
 from dafw.reporting.tensorboard import EventFile
-from dafw.stages.kinds import AnyStage, Key
+from dafw.stages.classification.kinds import ClassificationStage
+from dafw.stages.detection.kinds import DetectionStage
+from dafw.stages.stage import Key
 
-# Imported on demand, so that a cached run never imports torch.
-_MODULES = {"fit_translator": "translation", "translate": "translation", "train": "detection"}
-_MODULES |= {"predict": "detection", "label": "review", "score": "review", "preview": "review"}
+AnyStage = DetectionStage | ClassificationStage
 
 
 class Job(Settings):
@@ -70,8 +70,7 @@ def execute(
 
     def fill(folder: Path) -> None:
         started = time.monotonic()
-        kind = job.stage.kind
-        do = work or getattr(import_module(f"dafw.stages.{_MODULES[kind]}"), kind)
+        do = work or getattr(import_module(f"dafw.stages.{job.stage.module}"), job.stage.kind)
         with journal_of(job) as journal:
             journal.progress = progress
             summary = do(job.stage, Workshop(folder, cache, job.runtime, journal))

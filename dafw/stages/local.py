@@ -6,9 +6,10 @@ from pathlib import Path
 
 from dafw.cache import SUMMARY, Cache
 from dafw.files import read_json
+from dafw.stages.classification.kinds import Encode
+from dafw.stages.detection.kinds import FitTranslator, Label, TrainDetector, Translate
 from dafw.stages.job import Job, execute
-from dafw.stages.kinds import FitTranslator, Label, TrainDetector, Translate
-from dafw.stages.plan import Step, Trial
+from dafw.stages.trial import Step, Trial
 from dafw.terminal import duration, progress_bar, say
 
 log = logging.getLogger("dafw")
@@ -36,7 +37,7 @@ def run_trial(trial: Trial, out: Path, place: str = "") -> None:
         cached, started = cache.has(stage.key), time.monotonic()
         with progress_bar(title) as progress:
             execute(make_job(trial, step, out), progress)
-        if isinstance(stage, TrainDetector | FitTranslator | Translate):
+        if isinstance(stage, TrainDetector | FitTranslator | Translate | Encode):
             say(f"{title} ({'cached' if cached else duration(time.monotonic() - started)})")
         if warning := empty_round_warning(step, read_json(cache.folder(stage.key) / SUMMARY)):
             log.warning(f"{trial.name}: {warning}")

@@ -15,19 +15,21 @@ from dafw.config.experiment import (
     shipped_files,
 )
 from dafw.config.merging import METHOD_KEYS, Document, assign, merge
+from dafw.config.schema import Recipe
 from dafw.config.yaml import dump_yaml, read_yaml
 from dafw.data.sets import LabelledSet
 from dafw.engine import sizing
 from dafw.engine.device import choose_device
 from dafw.errors import UserError, suggest
 from dafw.stages.artifacts import MODEL
+from dafw.stages.detection.kinds import TrainDetector
 from dafw.stages.inputs import Inputs
-from dafw.stages.kinds import TrainDetector
 from dafw.stages.plan import Plan, plan
 from dafw.terminal import duration, say
 from dafw.verbs.run import Outcome, outline, prepare, run_plan
 
 SOURCE, ADAPTED, EXPERIMENT = "source", "adapted", "experiment.yaml"
+ADAPTING_KEYS = (*METHOD_KEYS, "teacher")
 
 
 def adapt(
@@ -50,15 +52,13 @@ def adapt(
     def settle(picks: Document) -> Experiment:
         document = reduce(merge, [*given, picks, *overrides])
         # A method goes beneath the variants, so that the baseline stays without it.
-        methods = [key for key in assignments if key.partition(".")[0] in METHOD_KEYS]
+        methods = [key for key in assignments if key.partition(".")[0] in ADAPTING_KEYS]
         for key in methods:
             document = assign(document, key, assignments[key])
         others = {key: value for key, value in assignments.items() if key not in methods}
         return expand("adapt", document, others, (), "dafw adapt")
 
-    if ADAPTED not in (variants := settle({}).variants):
-        raise UserError(f"dafw adapt needs the variant '{ADAPTED}'. Use dafw run for others.")
-    inputs, recipe = Inputs(), variants[ADAPTED]
+    inputs, recipe = Inputs(), _adapted(settle({}))
     device = choose_device(recipe.runtime.device)
     first, *cameras = inputs.domains(recipe.data)
     labelled = inputs.labelled_set(inputs.labelled(first.train, "train", recipe.data.classes))
@@ -71,13 +71,13 @@ def adapt(
     }
     picks["train"]["target_batch"] = budget.batch // 2
     # The user may have overridden the image size, and the objects' scale follows from it.
-    recipe = settle(picks).variants[ADAPTED]
+    recipe = _adapted(settle(picks))
     small, large = sizing.object_sides(labelled, recipe.data.image_size)
     picks["detector"] = recipe.detector.for_objects(small, large)
     planned, folder = prepare(plan(settle(picks), inputs), out)
     folder.check([MODEL, EXPERIMENT])
 
-    recipe = planned.experiment.variants[ADAPTED]
+    recipe = _adapted(planned.experiment)
     scales = "".join(f", {key} {getattr(recipe.detector, key)}" for key in picks["detector"])
     say(f"Image size: {recipe.data.image_size[0]} high, {recipe.data.image_size[1]} wide")
     say(f"Objects: {small:.0f} to {large:.0f} pixels{scales}")
@@ -88,8 +88,15 @@ def adapt(
     folder.write_text(EXPERIMENT, dump_yaml(_as_document(planned.experiment)))
     outcome = run_plan(planned, folder)
     result = next(trial for trial in planned.trials if trial.variant == ADAPTED)
+    assert result.model is not None
     folder.copy(MODEL, Cache().folder(result.model) / MODEL)
     return outcome
+
+
+def _adapted(experiment: Experiment) -> Recipe:
+    if not isinstance(recipe := experiment.variants.get(ADAPTED), Recipe):
+        raise UserError(f"dafw adapt needs the variant '{ADAPTED}'. Use dafw run for others.")
+    return recipe
 
 
 def _data(
@@ -119,7 +126,7 @@ def _expected_seconds(planned: Plan, source: LabelledSet) -> float:
             )
         elif stage.kind == "predict" and not Cache().has(key):
             images += len(planned.inputs.image_set(stage.images)) / 3
-    recipe = planned.experiment.variants[ADAPTED]
+    recipe = _adapted(planned.experiment)
     device = choose_device(recipe.runtime.device)
     return images and images * sizing.seconds_per_image(recipe, source, device)
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from dafw.engine.canvas import PADDING, canvas_size
 from dafw.engine.model import Model
+from dafw.errors import UserError
 from dafw.files import replacing
 from dafw.nn import Batch
 from dafw.output import check_replaceable
@@ -81,6 +82,8 @@ def export(model: str | Path, *, out: str | Path, threshold: float | None = None
     out = Path(out)
     check_replaceable(out, onnx.ModelProto(producer_name=PRODUCER).SerializeToString())
     loaded = Model.load(Path(model))
+    if not loaded.blueprint.detector.exports:
+        raise UserError(f"{model}: a {loaded.blueprint.detector.type} model has no ONNX form.")
     limits = loaded.blueprint.image_size
     preprocessing = _PREPROCESSING.format(
         ir_version=IR_VERSION,

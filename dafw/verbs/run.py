@@ -15,6 +15,7 @@ from dafw.reporting.record import FORMAT, Row, RunRecord, TrialRecord
 from dafw.reporting.table import choose_best
 from dafw.stages.local import run_trial
 from dafw.stages.plan import Plan, plan
+from dafw.stages.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -45,15 +46,17 @@ def run(
 def prepare(planned: Plan, out: StrPath | None) -> tuple[Plan, OutputFolder]:
     folder = OutputFolder(out or Path("runs", planned.experiment.name))
     collect.check_output(planned, folder)
-    if search := planned.experiment.comparison.search:
-        source, *targets = planned.inputs.domains(planned.trials[0].recipe.data)
-        if not any(
-            domain.test for domain in (targets if search.objective == "oracle" else [source])
-        ):
-            raise UserError(
-                f"search.objective is {search.objective}, which needs a test set there."
-            )
+    search = planned.experiment.comparison.search
+    if search and not any(_can_judge(trial, search.objective) for trial in planned.trials):
+        needs = "a detector" if search.objective == "label_free" else "a test set there"
+        raise UserError(f"search.objective is {search.objective}, which needs {needs}.")
     return planned, folder
+
+
+def _can_judge(trial: Trial, objective: str) -> bool:
+    if objective == "label_free":
+        return trial.estimate is not None
+    return ("target" if objective == "oracle" else "source") in {s.role for s in trial.steps}
 
 
 def outline(planned: Plan, folder: OutputFolder) -> Outcome:
@@ -86,25 +89,25 @@ def conclude(
     comparison = planned.experiment.comparison
     finished = [trial for trial in planned.trials if trial.name not in errors]
     rows = [row for trial in finished for row in collect.result_rows(trial)]
-    best = comparison.search and choose_best(rows, comparison.search.objective == "oracle")
+    trials = [
+        TrialRecord(variant=trial.variant, seed=trial.seed, error=errors[trial.name])
+        if trial.name in errors
+        else collect.collect_trial(planned, trial, folder)
+        for trial in planned.trials
+    ]
+    best = choose_best(rows, trials, comparison.search.objective) if comparison.search else None
     record = RunRecord(
         format=FORMAT,
         title=comparison.title or planned.experiment.name,
-        demonstration=any(trial.recipe.data.source is None for trial in planned.trials),
+        demonstration=any(trial.demonstration for trial in planned.trials),
         published=comparison.published,
         best=best,
-        trials=[
-            TrialRecord(variant=trial.variant, seed=trial.seed, error=errors[trial.name])
-            if trial.name in errors
-            else collect.collect_trial(planned, trial, folder)
-            for trial in planned.trials
-        ],
+        trials=trials,
     )
     if best:
         winner = next(trial for trial in finished if trial.variant == best.variant)
-        basis = "oracle: chosen with target labels" if best.oracle else "chosen on the source"
         config = collect.resolved_config(winner, comparison.seeds)
-        folder.write_text(collect.BEST, f"# {best.variant} ({basis})\n{config}")
+        folder.write_text(collect.BEST, f"# {best.variant} ({best.basis})\n{config}")
     collect.write_record(folder, record, rows)
     folder.write_text(collect.PAGE, render_page(folder.root, record, rows))
     return Outcome(folder.root, before.variants, before.stages, rows, record)

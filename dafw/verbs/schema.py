@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
+from dafw.config.classification import ClassificationRecipe
 from dafw.config.schema import Comparison, Recipe
 from dafw.host import KINDS, registry
 
@@ -15,6 +16,7 @@ def schema() -> dict[str, Any]:
     models: list[type[BaseModel]] = [
         Comparison,
         Recipe,
+        ClassificationRecipe,
         *(method.spec for method in methods.values()),
     ]
     references, top = models_json_schema([(model, "validation") for model in models])
@@ -30,9 +32,15 @@ def schema() -> dict[str, Any]:
         definition.pop("required", None)
 
     document = definitions.pop("Comparison")
-    document["properties"] |= definitions["Recipe"]["properties"]
+    detection, classification = (
+        definitions[r]["properties"] for r in ("Recipe", "ClassificationRecipe")
+    )
+    document["properties"] |= classification | detection
+    document["properties"]["data"] = {"anyOf": [detection["data"], classification["data"]]}
     variants, defaults = (document["properties"][key] for key in ("variants", "defaults"))
-    variants["additionalProperties"] = {"anyOf": [reference[Recipe], {"type": "null"}]}
+    variants["additionalProperties"] = {
+        "anyOf": [reference[Recipe], reference[ClassificationRecipe], {"type": "null"}]
+    }
     defaults["properties"] = {name: reference[method.spec] for name, method in methods.items()}
     defaults["additionalProperties"] = False
     return document | {

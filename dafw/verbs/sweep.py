@@ -7,6 +7,7 @@ from pathlib import Path
 from dafw.cache import Cache
 from dafw.cluster.connection import choose_resources, connected
 from dafw.config.experiment import Assignments, StrPath, load_experiment
+from dafw.config.schema import Recipe
 from dafw.errors import UserError
 from dafw.stages.plan import Plan, plan
 from dafw.verbs.run import Outcome, conclude, outline, prepare
@@ -53,6 +54,8 @@ def sweep(
 
 def _check_batches(planned: Plan, workers: int) -> None:
     for variant, recipe in planned.experiment.variants.items():
+        if not isinstance(recipe, Recipe):
+            continue
         uses_targets = recipe.aligners or recipe.pseudo_labeler
         for key in ("source_batch", "target_batch") if uses_targets else ("source_batch",):
             if (size := getattr(recipe.train, key)) % workers:

@@ -2,7 +2,7 @@
 data:
   image_size: [720, 1280]
 
-detector: {backbone: resnet50, weights: imagenet, width: 256, freeze: c2, max_detections: 100}
+detector: {backbone: resnet50, weights: pretrained, width: 256, freeze: c2, max_detections: 100}
 
 train:
   steps: 60000

@@ -1,10 +1,16 @@
 """Aligners."""
 
-from dafw.plugin import AlignerSpec, hookimpl
+from dafw.plugin import AlignerSpec, SubspaceSpec, hookimpl
 
 from .specs import DaFasterSpec, DaRetinaNetSpec, GrlSpec, StrongWeakSpec
+from .subspace_specs import AlignmentSpec, GfkLdaSpec, GfkPcaSpec, SourcePcaSpec, TargetPcaSpec
 
 
 @hookimpl
 def dafw_aligners() -> list[type[AlignerSpec]]:
     return [GrlSpec, DaRetinaNetSpec, DaFasterSpec, StrongWeakSpec]
+
+
+@hookimpl
+def dafw_subspaces() -> list[type[SubspaceSpec]]:
+    return [SourcePcaSpec, TargetPcaSpec, GfkPcaSpec, GfkLdaSpec, AlignmentSpec]

@@ -6,6 +6,7 @@ The paper's minus sign is the reversal layer's: D descends on L, and the backbon
 """
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -24,7 +25,8 @@ class Grl(Aligner):
     ) -> None:
         super().__init__()
         self.spec, self.domain_classes = spec, domain_classes
-        kind = MomentDiscriminator if spec.discriminator == "moments" else PaperDiscriminator
+        kinds = {"moments": MomentDiscriminator, "dense": DenseDiscriminator}
+        kind = kinds.get(spec.discriminator, PaperDiscriminator)
         self.discriminators = nn.ModuleDict(
             {level: kind(spec, taps[level].channels, domain_classes) for level in spec.levels}
         )
@@ -33,7 +35,8 @@ class Grl(Aligner):
         spec, losses = self.spec, {}
         strength = ramp(progress, spec.max_lambda)
         for level, discriminator in self.discriminators.items():
-            maps = reversed_features(self, passes, level, strength, spec.discriminator == "moments")
+            standardize = not isinstance(discriminator, PaperDiscriminator)
+            maps = reversed_features(self, passes, level, strength, standardize)
             log_ps, guesses = discriminator(maps)
             entropies = [-log_p[:, c].mean() for log_p, c in zip(log_ps, self.domain_classes)]
             losses[level] = spec.weight * torch.stack(entropies).sum()
@@ -63,6 +66,25 @@ class PaperDiscriminator(nn.Module):
             log_ps = [log_probabilities(masked_mean(*masked)) for masked in logits]
         else:
             log_ps = [masked_mean(log_probabilities(values), mask) for values, mask in logits]
+        return log_ps, log_ps
+
+
+class DenseDiscriminator(nn.Module):
+    """Four 3×3 convolutions with a prediction for each location (Li et al. 2022)."""
+
+    def __init__(self, spec: GrlSpec, channels: int, domain_classes: Sequence[int]) -> None:
+        super().__init__()
+        widths = channels, 256, 128, 128
+        self.layers = nn.Sequential()
+        for inputs, outputs in pairwise(widths):
+            self.layers.extend([nn.Conv2d(inputs, outputs, 3, padding=1), nn.LeakyReLU(0.2)])
+        self.layers.append(nn.Conv2d(widths[-1], num_logits(domain_classes), 3, padding=1))
+
+    def forward(self, maps: Sequence[Masked]) -> Verdict:
+        log_ps = [
+            masked_mean(log_probabilities(self.layers(features * mask)), mask)
+            for features, mask in maps
+        ]
         return log_ps, log_ps
 
 

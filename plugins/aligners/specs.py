@@ -19,9 +19,10 @@ class GrlSpec(AlignerSpec):
     type: Literal["grl"] = "grl"
     levels: Annotated[tuple[str, ...], Field(min_length=1)] = ("c3",)
     """The taps that each get a discriminator, such as c3 to c5 and p3 to p5."""
-    discriminator: Literal["moments", "paper", "paper_unpooled"] = "moments"
+    discriminator: Literal["moments", "paper", "paper_unpooled", "dense"] = "moments"
     """`paper` is the authors' network, which can wreck the detector in a short run;
-    `paper_unpooled` is the same with a prediction for each location."""
+    `paper_unpooled` is the same with a prediction for each location; `dense` is Adaptive
+    Teacher's, with 3×3 convolutions."""
     penalty: PositiveFloat = 10
     """The L2 penalty on the `moments` discriminator. A higher one aligns more gently."""
     weight: NonNegativeFloat = 1.2

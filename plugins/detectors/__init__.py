@@ -2,9 +2,10 @@
 
 from dafw.plugin import DetectorSpec, hookimpl
 
-from .specs import FasterRcnnSpec, RetinaNetSpec
+from .dpm.specs import DpmSpec
+from .specs import BoxProbeSpec, FasterRcnnSpec, RetinaNetSpec
 
 
 @hookimpl
 def dafw_detectors() -> list[type[DetectorSpec]]:
-    return [RetinaNetSpec, FasterRcnnSpec]
+    return [BoxProbeSpec, RetinaNetSpec, FasterRcnnSpec, DpmSpec]

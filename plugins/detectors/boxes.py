@@ -9,7 +9,7 @@ from torchvision.ops import batched_nms
 
 from dafw.nn import Detections, Targets
 
-from .specs import PyramidSpec
+from .specs import DetectionsSpec
 
 MAX_LOG_GROWTH = math.log(1000 / 16)
 # Matching goes through the batch in pieces of at most this many anchor-box pairs.
@@ -75,7 +75,7 @@ def decode(deltas: Tensor, anchors: Tensor, size: Tensor) -> Tensor:
     return boxes.clamp(min=0).minimum(size.flip(0).repeat(2).to(boxes.dtype))
 
 
-def suppress(boxes: Tensor, scores: Tensor, labels: Tensor, spec: PyramidSpec) -> Detections:
+def suppress(boxes: Tensor, scores: Tensor, labels: Tensor, spec: DetectionsSpec) -> Detections:
     keep = batched_nms(boxes, scores, labels, spec.nms_iou)[: spec.max_detections]
     return Detections(boxes[keep], scores[keep], labels[keep])
 

@@ -5,7 +5,7 @@ add a classification loss and a smooth L1 box loss over a balanced sample.
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
@@ -45,7 +45,7 @@ class FasterRcnn(PyramidDetector):
     delta_scale: Tensor
 
     def __init__(self, spec: FasterRcnnSpec, num_classes: int, context_size: int) -> None:
-        super().__init__(spec, LastLevelMaxPool(), octaves=(0,))
+        super().__init__(spec, LastLevelMaxPool, octaves=(0,))
         self.spec = spec
         self.rpn = RPNHead(spec.width, self.anchors_per_cell)
         self.region_head = TwoMLPHead(spec.width * POOLED_SIDE**2, spec.head_width)
@@ -61,19 +61,21 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
     def compute(self, tap: str) -> dict[str, Tensor]:
         if tap != "roi":
             return super().compute(tap)
-        boxes = self._regions.boxes
-        vectors = self.detector.region_head(pool(self.pyramid()[:-1], boxes))  # [B * R, C]
-        return {tap: vectors.view(*boxes.shape[:2], 1, -1).permute(0, 3, 1, 2)}
+        return {tap: self._vectors(self._regions.boxes).transpose(1, 2)[..., None]}
 
     def mask(self, tap: str) -> Tensor:
         return self._regions.valid[:, None, :, None] if tap == "roi" else super().mask(tap)
 
     def losses(self) -> dict[str, Tensor]:
-        return self._proposal_losses() | self._region_losses()
+        return self._proposal_losses(None) | self._region_losses(None)
+
+    def distil(self, teacher: Self) -> dict[str, Tensor]:
+        """As in ALDI++: the same losses on the same samples, against the teacher's outputs."""
+        return self._proposal_losses(teacher) | self._region_losses(teacher)
 
     def detections(self) -> list[Detections]:
         spec, (regions, valid, _) = self.detector.spec, self._regions
-        logits, deltas = self._predictions()
+        logits, deltas = self._own_predictions()
         scores = logits.softmax(2)[..., 1:] * valid[..., None]
         found = []
         for row in range(len(regions)):
@@ -84,37 +86,44 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
             found.append(suppress(boxes[keep], scores[row, region, label][keep], label[keep], spec))
         return found
 
-    def _proposal_losses(self) -> dict[str, Tensor]:
+    def _proposal_losses(self, teacher: Self | None) -> dict[str, Tensor]:
         assert self.batch.targets is not None
-        logits, deltas = (torch.cat(levels, dim=1) for levels in self._anchor_outputs)
-        anchors = self.anchors().expand_as(deltas)
+        anchors = self.anchors().expand(len(self.batch.images), -1, -1)
         matched = match(anchors, self.batch.targets, low=0.3, high=0.7, claim_best=True)
         count = self.detector.spec.sampled_anchors
         chosen, valid = sample(matched.positive, matched.negative, count, positive_share=0.5)
-        rows = torch.arange(len(chosen), device=chosen.device)[:, None]
-        positive = matched.positive[rows, chosen] & valid
-        wanted = encode(matched.boxes[rows, chosen], anchors[rows, chosen])
-        objectness = F.binary_cross_entropy_with_logits(
-            logits[rows, chosen], positive.float(), reduction="none"
-        )
-        return {
-            "objectness": _mean(objectness * valid, valid),
-            "proposal_box": _mean(_box_error(deltas[rows, chosen], wanted) * positive, valid),
-        }
+        at = torch.arange(len(chosen), device=chosen.device)[:, None], chosen
+        logits, deltas = (torch.cat(levels, dim=1)[at] for levels in self._anchor_outputs)
+        positive = matched.positive[at] & valid
+        if teacher is None:
+            truth, wanted = positive.float(), encode(matched.boxes[at], anchors[at])
+        else:
+            truth, wanted = (torch.cat(levels, dim=1)[at] for levels in teacher._anchor_outputs)
+            truth = truth.sigmoid()
+        objectness = F.binary_cross_entropy_with_logits(logits, truth, reduction="none")
+        losses = {"objectness": _mean(objectness * valid, valid)}
+        if self.batch.regress:
+            losses["proposal_box"] = _mean(_box_error(deltas, wanted) * positive, valid)
+        return losses
 
-    def _region_losses(self) -> dict[str, Tensor]:
+    def _region_losses(self, teacher: Self | None) -> dict[str, Tensor]:
         regions, valid, matched = self._regions
         assert matched is not None
-        logits, deltas = self._predictions()
+        logits, deltas = self._own_predictions()
         counted = valid & (matched.positive | matched.negative)
-        truth = (matched.labels + 1) * matched.positive
-        own_deltas = deltas.gather(2, truth[..., None, None].expand(-1, -1, 1, 4))[:, :, 0]
-        wanted = encode(matched.boxes, regions) * self.detector.delta_scale
+        if teacher is None:
+            truth = classes = (matched.labels + 1) * matched.positive
+            wanted = encode(matched.boxes, regions) * self.detector.delta_scale
+        else:
+            their_logits, their_deltas = teacher._predictions(teacher._vectors(regions))
+            truth, classes = their_logits.softmax(2).transpose(1, 2), their_logits.argmax(2)
+            wanted = _of_class(their_deltas, classes)
         entropy = F.cross_entropy(logits.transpose(1, 2), truth, reduction="none")
-        return {
-            "class": _mean(entropy * counted, counted),
-            "box": _mean(_box_error(own_deltas, wanted) * (counted & matched.positive), counted),
-        }
+        losses = {"class": _mean(entropy * counted, counted)}
+        if self.batch.regress:
+            error = _box_error(_of_class(deltas, classes), wanted)
+            losses["box"] = _mean(error * (counted & (classes > 0)), counted)
+        return losses
 
     @cached_property
     def _anchor_outputs(self) -> tuple[list[Tensor], list[Tensor]]:
@@ -142,15 +151,26 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
         rows = torch.arange(len(chosen), device=chosen.device)[:, None]
         return Regions(boxes[rows, chosen], valid, Match(*(part[rows, chosen] for part in matched)))
 
-    def _predictions(self) -> tuple[Tensor, Tensor]:
+    def _vectors(self, boxes: Tensor) -> Tensor:
+        """[B, R, C] features of `boxes` [B, R, 4]."""
+        vectors = self.detector.region_head(pool(self.pyramid()[:-1], boxes))
+        return vectors.view(*boxes.shape[:2], -1)
+
+    def _own_predictions(self) -> tuple[Tensor, Tensor]:
+        return self._predictions(self.features("roi")[..., 0].transpose(1, 2))
+
+    def _predictions(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         """Logits [B, R, 1 + classes] and deltas [B, R, 1 + classes, 4]."""
-        vectors = self.features("roi")[..., 0].transpose(1, 2)  # [B, R, C]
         images, regions = vectors.shape[:2]
         if self.context is not None:
             context = self.context()[:, None].expand(-1, regions, -1)
             vectors = torch.cat([vectors, context.to(vectors.dtype)], dim=2)
         logits, deltas = self.detector.predictor(vectors.flatten(0, 1))
         return logits.view(images, regions, -1).float(), deltas.view(images, regions, -1, 4).float()
+
+
+def _of_class(deltas: Tensor, classes: Tensor) -> Tensor:
+    return deltas.gather(2, classes[..., None, None].expand(-1, -1, 1, 4))[:, :, 0]
 
 
 def _box_error(deltas: Tensor, wanted: Tensor) -> Tensor:

@@ -1,8 +1,8 @@
-"""What both detectors stand on: a ResNet, a feature pyramid, and anchors on its levels."""
+"""What RetinaNet and Faster R-CNN stand on: a backbone, a feature pyramid, and anchors."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +15,10 @@ from dafw.nn import Batch, Detector, Pass, load_weights
 from dafw.plugin import UserError
 
 from .resnet import ResNet
-from .specs import PyramidSpec
+from .specs import RESNETS, PyramidSpec
+
+if TYPE_CHECKING:
+    from .foundation import Foundation
 
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
 
@@ -23,16 +26,25 @@ ASPECT_RATIOS = (0.5, 1.0, 2.0)
 class PyramidDetector(Detector):
     #: torchvision's name for the same model.
     stock_model: str
+    backbone: "ResNet | Foundation"
     #: How torchvision's parameter names start, and how the same ones start here.
     stock_names: Mapping[str, str] = {"backbone.body.": "backbone.", "backbone.fpn.": "fpn."}
 
-    def __init__(self, spec: PyramidSpec, top: ExtraFPNBlock, octaves: Sequence[float]) -> None:
+    def __init__(
+        self, spec: PyramidSpec, top: Callable[[], ExtraFPNBlock], octaves: Sequence[float]
+    ) -> None:
         super().__init__()
         self.levels = [f"p{level}" for level in spec.pyramid_levels]
         self.inputs = [f"c{level}" for level in spec.pyramid_levels if level <= 5]
-        self.backbone = ResNet(spec.backbone, spec.frozen_level)
-        channels = [spec.taps()[name].channels for name in self.inputs]
-        self.fpn = FeaturePyramidNetwork(channels, spec.width, top)
+        if spec.backbone in RESNETS:
+            self.backbone = ResNet(spec.backbone, spec.frozen_level)
+            channels = [spec.taps()[name].channels for name in self.inputs]
+            self.fpn = FeaturePyramidNetwork(channels, spec.width, top())
+        else:
+            from .foundation import Foundation, TokenPyramid  # timm is slow to import
+
+            self.backbone = Foundation(spec.backbone)
+            self.fpn = TokenPyramid(2 * self.backbone.width, spec.width, spec.pyramid_levels)
         sizes = [
             [max(int(spec.anchor_scale * 2 ** (level + octave)), 2) for octave in octaves]
             for level in spec.pyramid_levels
@@ -51,6 +63,9 @@ class PyramidDetector(Detector):
 
     def backbone_parameters(self) -> Iterable[nn.Parameter]:
         return self.backbone.parameters()
+
+    def frozen_encoder(self) -> nn.Module | None:
+        return None if isinstance(self.backbone, ResNet) else self.backbone
 
     def load_pretrained(self, weights: str | Path) -> None:
         if weights != "coco":
@@ -85,10 +100,15 @@ class PyramidPass(Pass, Generic[AnyDetector]):
         self.detector = detector
 
     def compute(self, tap: str) -> dict[str, Tensor]:
+        backbone = self.detector.backbone
+        if not isinstance(backbone, ResNet):
+            return dict(
+                zip(self.detector.levels, self.detector.fpn(backbone.encode(self.batch).grid))
+            )
         if tap.startswith("c"):
             level = int(tap[1])
             below = self.batch.images if level == 2 else self.features(f"c{level - 1}")
-            return {tap: self.detector.backbone.stage(level, below)}
+            return {tap: backbone.stage(level, below)}
         pyramid = self.detector.fpn({name: self.features(name) for name in self.detector.inputs})
         return dict(zip(self.detector.levels, pyramid.values()))
 

@@ -4,14 +4,12 @@ from itertools import product
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.models import get_model
 from torchvision.ops import FrozenBatchNorm2d
 
-from dafw.nn import load_weights, read_weights
-from dafw.plugin import UserError
+from dafw.nn import download_weights, load_weights, read_weights
 
 # A map is small if a filter has this many weights for each of the batch's output cells.
 SMALL_MAP_RATIO = 12
@@ -53,7 +51,9 @@ class ResNet(nn.Module):
 
     def load(self, weights: str | Path) -> None:
         """From a file with torchvision's keys, or torchvision's ImageNet weights from the hub."""
-        path = weights if isinstance(weights, Path) else _download(f"timm/{self.name}.tv_in1k")
+        path = (
+            weights if isinstance(weights, Path) else download_weights(f"timm/{self.name}.tv_in1k")
+        )
         state = {k: v for k, v in read_weights(path).items() if "num_batches_tracked" not in k}
         load_weights(self, state, weights, skip=("fc.",))
 
@@ -88,16 +88,3 @@ def _patches(x: Tensor, conv: nn.Conv2d) -> Tensor:
     shifts = product(range(side), repeat=2)
     windows = [padded[:, i : i + height : stride, j : j + width : stride] for i, j in shifts]
     return torch.cat(windows, dim=3)
-
-
-def _download(repository: str) -> Path:
-    cached = try_to_load_from_cache(repository, "model.safetensors")
-    try:
-        return Path(
-            cached if isinstance(cached, str) else hf_hub_download(repository, "model.safetensors")
-        )
-    except Exception as error:
-        raise UserError(
-            f"Cannot download {repository} from huggingface.co ({type(error).__name__}). "
-            "Fetch its model.safetensors by other means and set detector.weights to that file."
-        ) from error

@@ -5,7 +5,8 @@ L = (Σ focal(class logits) + Σ over positives |box deltas − their targets|) 
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -14,8 +15,9 @@ from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 from dafw.nn import Batch, Detections
 
-from .boxes import decode, encode, match, suppress
+from .boxes import Match, decode, encode, match, suppress
 from .cells import cells
+from .losses import quality_focal_loss
 from .pyramid import PyramidDetector, PyramidPass
 from .sparse import sparse_tower
 from .specs import RetinaNetSpec
@@ -67,9 +69,7 @@ class RetinaNet(PyramidDetector):
     }
 
     def __init__(self, spec: RetinaNetSpec, num_classes: int, context_size: int) -> None:
-        top = LastLevelP6P7(spec.taps()[spec.p6_input].channels, spec.width)
-        top.use_P5 = spec.p6_input == "p5"
-        super().__init__(spec, top, octaves=(0, 1 / 3, 2 / 3))
+        super().__init__(spec, partial(_top_levels, spec), octaves=(0, 1 / 3, 2 / 3))
         self.spec, self.num_classes = spec, num_classes
         prior = math.log(PRIOR_PROBABILITY / (1 - PRIOR_PROBABILITY))
         self.class_tower = Tower(spec, self.anchors_per_cell * num_classes, bias=prior)
@@ -84,9 +84,7 @@ class RetinaNet(PyramidDetector):
 
 class RetinaNetPass(PyramidPass[RetinaNet]):
     def losses(self) -> dict[str, Tensor]:
-        assert self.batch.targets is not None
-        anchors = self.anchors().expand(len(self.batch.images), -1, -1)
-        matched = match(anchors, self.batch.targets, low=0.4, high=0.5, claim_best=True)
+        matched = self._match()
         positive = matched.positive  # [B, A]
         weight = self._image_weights(positive)  # [B, 1]
 
@@ -94,10 +92,17 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
         classes = torch.arange(logits.shape[2], device=logits.device)
         truth = (matched.labels[..., None] == classes) & positive[..., None]
         focal = sigmoid_focal_loss(logits, truth.float(), alpha=0.25, gamma=2).sum(2)
-        box_error = (self._deltas_at(positive) - encode(matched.boxes, anchors)).abs().sum(2)
+        losses = {"class": (focal * (positive | matched.negative) * weight).sum()}
+        if self.batch.regress:
+            losses["box"] = self._box_loss(positive, encode(matched.boxes, self.anchors()))
+        return losses
+
+    def distil(self, teacher: Self) -> dict[str, Tensor]:
+        positive = self._match().positive
+        focal = quality_focal_loss(self._logits, teacher._logits.sigmoid()).sum(2)
         return {
-            "class": (focal * (positive | matched.negative) * weight).sum(),
-            "box": (box_error * positive * weight).sum(),
+            "class": (focal * self._image_weights(positive)).sum(),
+            "box": self._box_loss(positive, teacher._deltas_at(positive)),
         }
 
     def detections(self) -> list[Detections]:
@@ -119,6 +124,15 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
             )
             for row, (indices, size) in enumerate(zip(found, self.batch.sizes))
         ]
+
+    def _match(self) -> Match:
+        assert self.batch.targets is not None
+        anchors = self.anchors().expand(len(self.batch.images), -1, -1)
+        return match(anchors, self.batch.targets, low=0.4, high=0.5, claim_best=True)
+
+    def _box_loss(self, positive: Tensor, wanted: Tensor) -> Tensor:
+        error = (self._deltas_at(positive) - wanted).abs().sum(2)
+        return (error * positive * self._image_weights(positive)).sum()
 
     @cached_property
     def _tower_inputs(self) -> list[Tensor]:
@@ -144,6 +158,12 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
             return 1 / positive.sum().clamp(min=1)
         images = self.batch.targets.labelled.sum().clamp(min=1)
         return 1 / (positive.sum(1, keepdim=True).clamp(min=1) * images)
+
+
+def _top_levels(spec: RetinaNetSpec) -> LastLevelP6P7:
+    top = LastLevelP6P7(spec.taps()[spec.p6_input].channels, spec.width)
+    top.use_P5 = spec.p6_input == "p5"
+    return top
 
 
 def _candidates(scores: Tensor, level_sizes: list[int], spec: RetinaNetSpec) -> Tensor:

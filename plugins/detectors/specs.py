@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
 
 from dafw.plugin import DetectorSpec, Tap
 
@@ -15,27 +17,47 @@ if TYPE_CHECKING:
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
-class PyramidSpec(DetectorSpec):
-    """A ResNet with a feature pyramid."""
+RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101")
+FOUNDATIONS = {
+    f"dinov2_{size}": f"vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base", "large")
+}
 
-    weight_names = ("imagenet", "coco")
-    pyramid_levels: ClassVar[range]
-    #: The settings of torchvision's COCO model.
-    coco_shape: ClassVar[dict[str, object]] = {"backbone": "resnet50", "width": 256}
 
-    backbone: Literal["resnet18", "resnet34", "resnet50", "resnet101"] = "resnet18"
-    weights: str | Path | None = "imagenet"
-    """`imagenet`, `coco`, a safetensors file of a ResNet or of a dafw model, or null."""
-    freeze: Literal["none", "stem", "c2", "c3", "c4", "c5"] = "none"
-    """The last stage of the backbone that does not learn. BatchNorm is always frozen."""
-    width: PositiveInt = 64
-    """Channels of the pyramid and the heads."""
-    anchor_scale: PositiveFloat = 4
-    """The side of a level's smallest anchor, in strides. Lower it for small objects."""
+def _known_backbone(name: str, others: tuple[str, ...] = ()) -> str:
+    if name not in (*others, *FOUNDATIONS) and not re.fullmatch(r"vit_\w+(\.\w+)?", name):
+        known = ", ".join([*others, *FOUNDATIONS])
+        raise ValueError(f"'{name}' is no backbone. Choose {known}, or a vit_... of timm")
+    return name
+
+
+class DetectionsSpec(DetectorSpec):
+    """Which boxes a detector gives."""
+
     score_threshold: Fraction = 0.05
     nms_iou: Fraction = 0.5
     max_detections: PositiveInt = 500
     """In each image."""
+
+
+class PyramidSpec(DetectionsSpec):
+    """A backbone with a feature pyramid, and anchors on its levels."""
+
+    weight_names = ("pretrained", "coco")
+    distils = True
+    pyramid_levels: ClassVar[range]
+    #: The settings of torchvision's COCO model.
+    coco_shape: ClassVar[dict[str, object]] = {"backbone": "resnet50", "width": 256}
+
+    backbone: Annotated[str, AfterValidator(partial(_known_backbone, others=RESNETS))] = "resnet18"
+    """resnet18, 34, 50 or 101; or, frozen, dinov2_small, _base, _large or a `vit_...` of timm."""
+    weights: str | Path | None = "pretrained"
+    """`pretrained`, `coco`, a safetensors file of the backbone or of a dafw model, or null."""
+    freeze: Literal["none", "stem", "c2", "c3", "c4", "c5"] = "none"
+    """The last stage of a ResNet that does not learn. BatchNorm is always frozen."""
+    width: PositiveInt = 64
+    """Channels of the pyramid and the heads."""
+    anchor_scale: PositiveFloat = 4
+    """The side of a level's smallest anchor, in strides. Lower it for small objects."""
 
     @model_validator(mode="after")
     def _fits_coco_weights(self) -> Self:
@@ -57,12 +79,15 @@ class PyramidSpec(DetectorSpec):
         return {"anchor_scale": round(scale, 1)}
 
     def taps(self) -> dict[str, Tap]:
+        pyramid = {f"p{level}": Tap(self.width, 2**level) for level in self.pyramid_levels}
+        if self.backbone not in RESNETS:
+            return pyramid
         expansion = 1 if self.backbone in ("resnet18", "resnet34") else 4
         stages = {
             f"c{level}": Tap(16 * 2**level * expansion, 2**level, level > self.frozen_level)
             for level in range(2, 6)
         }
-        return stages | {f"p{level}": Tap(self.width, 2**level) for level in self.pyramid_levels}
+        return stages | pyramid
 
 
 class RetinaNetSpec(PyramidSpec):
@@ -86,6 +111,30 @@ class RetinaNetSpec(PyramidSpec):
         from .retinanet import RetinaNet
 
         return RetinaNet(self, num_classes, context_size)
+
+
+class BoxProbeSpec(DetectionsSpec):
+    """A frozen transformer with two small heads: one finds objects, and one names them."""
+
+    weight_names = ("pretrained",)
+    levels: ClassVar[range] = range(3, 7)
+
+    type: Literal["box_probe"] = "box_probe"
+    backbone: Annotated[str, AfterValidator(_known_backbone)] = "dinov2_small"
+    """dinov2_small, dinov2_base, dinov2_large, or a `vit_...` of timm."""
+    weights: str | Path | None = "pretrained"
+    """`pretrained`, a safetensors file of the backbone or of a dafw model, or null."""
+    width: PositiveInt = 64
+    """Channels of the pyramid and of the head that finds objects."""
+    score_threshold: Fraction = 0.005
+
+    def taps(self) -> dict[str, Tap]:
+        return {f"p{level}": Tap(self.width, 2**level) for level in self.levels}
+
+    def build(self, num_classes: int, context_size: int) -> Detector:
+        from .box_probe import BoxProbe
+
+        return BoxProbe(self, num_classes, context_size)
 
 
 class FasterRcnnSpec(PyramidSpec):

@@ -1,10 +1,10 @@
 """Pseudo-labelers."""
 
-from dafw.plugin import PseudoLabelerSpec, hookimpl
+from dafw.plugin import SelfTrainingSpec, hookimpl
 
-from .specs import ThresholdScheduleSpec
+from .specs import AutoThresholdSpec, ExpansionSpec, MeanTeacherSpec, ThresholdScheduleSpec
 
 
 @hookimpl
-def dafw_pseudo_labelers() -> list[type[PseudoLabelerSpec]]:
-    return [ThresholdScheduleSpec]
+def dafw_pseudo_labelers() -> list[type[SelfTrainingSpec]]:
+    return [AutoThresholdSpec, ThresholdScheduleSpec, MeanTeacherSpec, ExpansionSpec]

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from dafw.plugin import PseudoLabelerSpec
+from dafw.plugin import OnlineLabelerSpec, PseudoLabelerSpec
 
 if TYPE_CHECKING:
-    from dafw.nn import PseudoLabeler
+    from dafw.nn import Detector, OnlineLabeler, PseudoLabeler
 
 Score = Annotated[float, Field(ge=0, le=1)]
 
@@ -30,3 +30,68 @@ class ThresholdScheduleSpec(PseudoLabelerSpec):
         from .threshold import Threshold
 
         return Threshold(self.thresholds[0], self.ignore_above)
+
+
+class AutoThresholdSpec(PseudoLabelerSpec):
+    """Self-training whose thresholds set themselves, for each class and camera."""
+
+    type: Literal["auto_threshold"] = "auto_threshold"
+    num_rounds: PositiveInt = 1
+    ignore_share: Score = 0.4
+    """A detection between this share of its threshold and the threshold is ignored."""
+
+    def rounds(self) -> list[Self]:
+        return [self.model_copy(update={"num_rounds": 1})] * self.num_rounds
+
+    def build(self) -> PseudoLabeler:
+        from .auto_threshold import AutoThreshold
+
+        return AutoThreshold(self.ignore_share)
+
+
+class ExpansionSpec(PseudoLabelerSpec):
+    """Cross-depiction expansion (Cai et al. 2015): an image's best box, if it wins clearly."""
+
+    type: Literal["expansion"] = "expansion"
+    min_score: Score = 0.31
+    """The default is the logistic function of the paper's SVM score of -0.8."""
+    margin: NonNegativeFloat = 0.1
+    """The least lead, in log odds, over the best box of any other class."""
+
+    def build(self) -> PseudoLabeler:
+        from .expansion import Expansion
+
+        return Expansion(self.min_score, self.margin)
+
+
+class MeanTeacherSpec(OnlineLabelerSpec):
+    """A moving average of the student labels weak views, and the student learns on strong ones."""
+
+    type: Literal["mean_teacher"] = "mean_teacher"
+    labels: Literal["hard", "soft"] = "hard"
+    """`hard` keeps the boxes above `threshold`; `soft` distils the teacher's scores and boxes."""
+    threshold: Score = 0.5
+    """Published: 0.8, which a short run seldom reaches."""
+    regress: bool = True
+    """Learn the positions of hard labels, and not only their classes."""
+    momentum: Annotated[float, Field(ge=0, lt=1)] | None = None
+    """Published: 0.9996. By default the average remembers a sixth of the round."""
+    weak_source: bool = False
+    """Train on the source's weak views as well as its strong ones."""
+    target_masking: Literal["erase", "blocks"] = "erase"
+    """Fill three rectangles with noise, as for the source, or blank half of the 32-pixel blocks."""
+    burn_in: NonNegativeInt = 0
+    """Steps of a first round on the source alone, with strong views and the average."""
+
+    def rounds(self) -> list[Self]:
+        main = self.model_copy(update={"burn_in": 0})
+        first = main.model_copy(update={"steps": self.burn_in, "target_weight": 0.0})
+        return [first, main] if self.burn_in else [main]
+
+    def needs_distillation(self) -> bool:
+        return self.labels == "soft"
+
+    def build(self, student: Detector, steps: int) -> OnlineLabeler:
+        from .mean_teacher import MeanTeacher
+
+        return MeanTeacher(self, student, steps)

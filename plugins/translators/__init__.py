@@ -2,9 +2,9 @@
 
 from dafw.plugin import TranslatorSpec, hookimpl
 
-from .specs import CycleGanSpec
+from .specs import ColourStatisticsSpec, CycleGanSpec, FourierSpec
 
 
 @hookimpl
 def dafw_translators() -> list[type[TranslatorSpec]]:
-    return [CycleGanSpec]
+    return [CycleGanSpec, FourierSpec, ColourStatisticsSpec]

@@ -45,3 +45,32 @@ class CycleGanSpec(TranslatorSpec):
         from .cyclegan import CycleGan
 
         return CycleGan(self)
+
+
+class StyleBankSpec(TranslatorSpec):
+    styles: PositiveInt = 128
+    """Target images to take statistics from, equally many from each target."""
+
+
+class FourierSpec(StyleBankSpec):
+    """Fourier domain adaptation (Yang and Soatto 2020): a target's low-frequency amplitudes."""
+
+    type: Literal["fourier"] = "fourier"
+    cycles: Annotated[int, Field(ge=0, le=64)] = 2
+    """The highest frequency that is swapped, in cycles per image. Higher ones leave blotches."""
+
+    def build(self) -> Translator:
+        from .statistics import Fourier
+
+        return Fourier(self.styles, self.cycles)
+
+
+class ColourStatisticsSpec(StyleBankSpec):
+    """Gives each source image the mean and covariance of a target image's colours."""
+
+    type: Literal["colour_statistics"] = "colour_statistics"
+
+    def build(self) -> Translator:
+        from .statistics import ColourStatistics
+
+        return ColourStatistics(self.styles)

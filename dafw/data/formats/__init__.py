@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from dafw.config.schema import DataRef
-from dafw.data.formats import cityscapes, coco, folder, solo, voc, yolo
+from dafw.data.formats import cityscapes, coco, folder, photo_art, solo, voc, yolo
 from dafw.data.listing import Reader
 from dafw.errors import UserError, abridge, suggest
 
@@ -18,13 +18,19 @@ def splits(ref: DataRef) -> dict[str, Reader]:
     for path in (ref.path, ref.images):
         if path and not path.exists():
             raise UserError(f"{path}: there is no such file or folder.")
-    for layout in (solo, cityscapes, yolo, coco, voc, folder):
+    for layout in (solo, cityscapes, photo_art, yolo, coco, voc, folder):
         if found := layout.splits(ref):
             return found
     raise UserError(
         f"{ref.path}: is not a kind of data that dafw reads. Give a COCO .json file, a YOLO "
         "data.yaml, a data set's folder, a folder of images, an image or a video."
     )
+
+
+def seeded(ref: DataRef, seed: int) -> DataRef:
+    """`ref` with `seed`, if its splits are drawn at random and it names no seed of its own."""
+    drawn = ref.seed is None and photo_art.splits(ref)
+    return ref.model_copy(update={"seed": seed}) if drawn else ref
 
 
 def reader(ref: DataRef, purpose: Purpose, labels: bool) -> Reader:

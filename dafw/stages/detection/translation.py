@@ -1,37 +1,21 @@
 """The stages that fit a translator and repaint the source with it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from PIL import Image
-from torch import Tensor
 
 from dafw.data.images import read_image
-from dafw.data.sets import ImageSet
 from dafw.drawing import contact_sheet, sample_indices
-from dafw.engine.canvas import as_tensor
+from dafw.engine.canvas import Pictures
 from dafw.engine.device import choose_device, keep_freed_memory
 from dafw.errors import UserError
 from dafw.files import replacing
 from dafw.nn import Loop, load_weights, read_weights
 from dafw.nn.weights import write_weights
 from dafw.stages.artifacts import MODEL, PICTURE, translation_path
+from dafw.stages.detection.kinds import FitTranslator, Translate
 from dafw.stages.job import Workshop
-from dafw.stages.kinds import FitTranslator, Translate
-
-
-class Pictures(Sequence[Tensor]):
-    """A set's images as tensors [3, H, W] from 0 to 1, read when indexed."""
-
-    def __init__(self, images: ImageSet, device: torch.device) -> None:
-        self._paths, self._device = images.paths, device
-
-    def __len__(self) -> int:
-        return len(self._paths)
-
-    def __getitem__(self, index: int) -> Tensor:  # type: ignore[override]
-        return as_tensor(read_image(self._paths[index])).to(self._device) / 255
 
 
 def fit_translator(stage: FitTranslator, shop: Workshop) -> dict[str, Any]:
@@ -39,7 +23,9 @@ def fit_translator(stage: FitTranslator, shop: Workshop) -> dict[str, Any]:
     device = choose_device(shop.runtime.device)
     torch.manual_seed(stage.seed)
     translator = stage.translator.build().to(device)
-    source, *targets = (Pictures(part.load(), device) for part in (stage.source, *stage.targets))
+    source, *targets = (
+        Pictures(part.load().paths, device) for part in (stage.source, *stage.targets)
+    )
     loop = Loop(shop.folder, stage.seed, shop.journal, shop.runtime.checkpoint_seconds)
     translator.fit(source, targets, loop)
     write_weights(shop.folder / MODEL, translator.state_dict())
@@ -52,7 +38,7 @@ def translate(stage: Translate, shop: Workshop) -> dict[str, Any]:
     translator = stage.translator.build().to(device).eval()
     load_weights(translator, read_weights(shop.cache.folder(stage.fitted) / MODEL), stage.fitted)
     images = stage.source.load()
-    source = Pictures(images, device)
+    source = Pictures(images.paths, device)
     for index in range(len(source)):
         shop.journal.progress(index, len(source))
         if not (path := translation_path(shop.folder, index)).exists():

@@ -1,4 +1,4 @@
-"""The stages that run a detector: training it, and predicting with it."""
+"""The stage that trains a detector."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,13 +11,15 @@ from dafw.data.classes import with_classes
 from dafw.data.sets import Boxes, ImageSet, LabelledSet, text_array
 from dafw.engine import training
 from dafw.engine.batches import Batches, Stream
-from dafw.engine.device import choose_device
-from dafw.engine.inference import detect_set
+from dafw.engine.canvas import Examples
+from dafw.engine.device import choose_device, keep_freed_memory
+from dafw.engine.features import FeatureStore
 from dafw.engine.model import Blueprint, Model
 from dafw.nn import Loop
-from dafw.stages.artifacts import MODEL, read_boxes, translation_path, write_boxes
+from dafw.plugin import OnlineLabelerSpec
+from dafw.stages.artifacts import MODEL, PICTURE, read_boxes, translation_path
+from dafw.stages.detection.kinds import TrainDetector
 from dafw.stages.job import Workshop
-from dafw.stages.kinds import Predict, TrainDetector
 
 
 def train(stage: TrainDetector, shop: Workshop) -> dict[str, Any]:
@@ -29,24 +31,35 @@ def fit(stage: TrainDetector, shop: Workshop) -> Model:
     streams = [_source_stream(stage, shop), *_target_streams(stage, shop)]
     # A round must not replay the order and augmentation of the training before it.
     seed = stage.seed + (stage.round.number << 32 if stage.round else 0)
-    batches = Batches(
-        streams, stage.image_size, stage.train.augment, seed, shop.rank, shop.world_size
-    )
     loop = Loop(shop.folder, seed, shop.journal, shop.runtime.checkpoint_seconds, shop.rank)
-    model = _initial_model(stage, shop)
     device = choose_device(shop.runtime.device)
-    training.train(model, batches, stage.train, loop, device, shop.runtime.workers)
+    model = _initial_model(stage, shop).place(device)
+    if stage.detector.fits_itself:
+        keep_freed_memory()
+        labelled = [stream.data for stream in streams if isinstance(stream.data, LabelledSet)]
+        model.detector.fit(Examples(_labelled_images(labelled), stage.image_size, device), loop)
+    else:
+        augment, online = stage.train.augment, stage.round and stage.round.online
+        batches = Batches(streams, stage.image_size, augment, seed, shop.rank, shop.world_size)
+        labeler = (
+            online.build(model, stage.train.steps)
+            if isinstance(online, OnlineLabelerSpec)
+            else None
+        )
+        # Recoloured images never come twice.
+        store = (
+            None
+            if augment.colour
+            else FeatureStore.of(model.detector, shop.cache, shop.runtime.feature_cache_gb)
+        )
+        training.train(
+            model, batches, stage.train, loop, device, shop.runtime.workers, labeler, store
+        )
     if shop.rank == 0:
         model.save(shop.folder / MODEL)
+        if picture := model.detector.picture([category.name for category in stage.classes]):
+            picture.save(shop.folder / PICTURE, quality=85)
     return model
-
-
-def predict(stage: Predict, shop: Workshop) -> dict[str, Any]:
-    model = Model.load(shop.cache.folder(stage.model) / MODEL)
-    model.place(choose_device(shop.runtime.device))
-    found = detect_set(model, stage.images.load(), shop.journal.progress, shop.runtime.workers)
-    write_boxes(shop.folder, found)
-    return {}
 
 
 def _initial_model(stage: TrainDetector, shop: Workshop) -> Model:
@@ -79,8 +92,9 @@ def _source_stream(stage: TrainDetector, shop: Workshop) -> Stream:
 
 def _target_streams(stage: TrainDetector, shop: Workshop) -> list[Stream]:
     targets = [target.load() for target in stage.targets]
-    if not stage.round:
-        return [Stream(images, stage.train.target_batch) for images in targets]
+    if not stage.round or stage.round.online:
+        weight = stage.round.target_weight if stage.round else 1
+        return [Stream(images, stage.train.target_batch, weight) for images in targets]
     streams = []
     for images, key in zip(targets, stage.round.labels):
         boxes = read_boxes(shop.cache.folder(key))

@@ -1,22 +1,29 @@
 """The stages that read detections: to make pseudo-labels of them, score them or show them."""
 
+import shutil
 from collections.abc import Sequence
+from statistics import mean
 from typing import Any
 
 import numpy as np
 
 from dafw import scoring
+from dafw.agreement import consistency, merge_views
+from dafw.cache import SUMMARY
 from dafw.data.classes import with_classes
 from dafw.data.images import read_image
 from dafw.data.sets import Boxes, Category, ImageSet, LabelledSet
 from dafw.drawing import SHOWN_SCORE, TILE_WIDTH, contact_sheet, draw, sample_indices
-from dafw.stages.artifacts import PICTURE, read_boxes, write_boxes
+from dafw.files import read_json
+from dafw.plugin import PseudoLabelerSpec
+from dafw.stages.artifacts import MODEL, PICTURE, read_boxes, write_boxes
+from dafw.stages.detection.kinds import Choose, Estimate, Label, Preview, Score
 from dafw.stages.job import Workshop
-from dafw.stages.kinds import Label, Preview, Score
 
 
 def label(stage: Label, shop: Workshop) -> dict[str, Any]:
-    detections = read_boxes(shop.cache.folder(stage.detections))
+    detections = merge_views([read_boxes(shop.cache.folder(key)) for key in stage.parents()])
+    assert isinstance(stage.labeler, PseudoLabelerSpec)
     labels = stage.labeler.build().select(detections).sorted()
     write_boxes(shop.folder, labels)
     best = float(detections.score.max(initial=0))
@@ -37,6 +44,21 @@ def score(stage: Score, shop: Workshop) -> dict[str, Any]:
     confident = detections[detections.score >= SHOWN_SCORE]
     _picture(truth.images, stage.classes, confident, shop, truth.boxes)
     return {"scores": scoring.score(truth, detections)}
+
+
+def estimate(stage: Estimate, shop: Workshop) -> dict[str, Any]:
+    pairs = [[read_boxes(shop.cache.folder(key)) for key in pair] for pair in stage.pairs]
+    return {"label_free": round(mean(consistency(*pair) for pair in pairs), 6)}
+
+
+def choose(stage: Choose, shop: Workshop) -> dict[str, Any]:
+    scores = {
+        model: read_json(shop.cache.folder(key) / SUMMARY)["label_free"]
+        for model, key in stage.estimates.items()
+    }
+    best = max(scores, key=scores.__getitem__)
+    shutil.copyfile(shop.cache.folder(best) / MODEL, shop.folder / MODEL)
+    return {"label_free": scores[best]}
 
 
 def _describe(

@@ -1,0 +1,74 @@
+"""Photo-Art-50: `105.horse/105a_0001.jpg` (a for art, p for photo), and boxes in `gt_bb/105.txt`.
+
+It has no published split, so each seed draws its own.
+"""
+
+import hashlib
+import re
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+from dafw.config.schema import DataRef
+from dafw.data.images import find_files
+from dafw.data.listing import Listing, Reader
+from dafw.files import read_text
+
+DEPICTIONS = {"photo": "p", "art": "a"}
+TRAINING_IMAGES = 30  # of each class and depiction
+
+
+def splits(ref: DataRef) -> dict[str, Reader]:
+    if not (ref.path / "gt_bb").is_dir():
+        return {}
+    parts = {"train": slice(TRAINING_IMAGES), "test": slice(TRAINING_IMAGES, None)}
+    found: dict[str, Reader] = {
+        f"{depiction}_{name}": partial(_read, ref, letter, part)
+        for depiction, letter in DEPICTIONS.items()
+        for name, part in parts.items()
+    }
+    # These overlap the others, so they are there only on request.
+    if ref.split == "mixed_train":
+        found[ref.split] = partial(_read, ref, "pa", slice(TRAINING_IMAGES // 2))
+    elif ref.split in DEPICTIONS:
+        found[ref.split] = partial(_read, ref, DEPICTIONS[ref.split], slice(None))
+    return found
+
+
+def _read(ref: DataRef, letters: str, part: slice, labels: bool) -> Listing:
+    listing = Listing(ref.path)
+    for folder in sorted(ref.path.glob("[0-9]*.*/")):
+        number, _, name = folder.name.partition(".")
+        file = ref.path / "gt_bb" / f"{number}.txt"
+        label, boxes = listing.label(name, int(number)), _boxes(file, listing) if labels else {}
+        images = sorted(map(Path, find_files(folder)), key=lambda path: _lot(ref.seed, path.name))
+        for letter in letters:
+            for image in [path for path in images if re.match(rf"\d+\.?{letter}_", path.name)][
+                part
+            ]:
+                listing.add_image(str(image), label_file=str(file))
+                for box in boxes.get(image.name, ()):
+                    listing.add_box(box, label)
+                if labels and image.name not in boxes:
+                    listing.unlabelled.append(len(listing.paths) - 1)
+    return listing
+
+
+def _lot(seed: int | None, name: str) -> bytes:
+    """An order that depends on no library's random numbers."""
+    return hashlib.sha256(f"{seed or 0} {name}".encode()).digest()
+
+
+def _boxes(file: Path, listing: Listing) -> dict[str, list[tuple[float, ...]]]:
+    boxes: dict[str, list[tuple[float, ...]]] = defaultdict(list)
+    for number, line in enumerate(read_text(file).splitlines(), start=1):
+        if not line.strip():
+            continue
+        try:
+            name, *values = line.split()
+            x, y, width, height = map(float, values)
+        except ValueError:
+            listing.complain(f"{file}, line {number}", "expected: image x y width height.")
+            continue
+        boxes[name].append((x - 1, y - 1, x - 1 + width, y - 1 + height))  # they count from 1
+    return boxes

@@ -1,0 +1,1 @@
+"""The deformable part model of Felzenszwalb et al. 2010."""

@@ -1,0 +1,173 @@
+"""The latent SVM: relabel the positives, mine hard negatives, solve, and again."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+
+import torch
+from torch import Tensor
+from torchvision.ops import box_iou
+
+from dafw.nn import Example, Loop
+
+from .filters import Filters, Placement
+from .pyramid import Level, hog_pyramid
+from .search import best_fit, search, shortlist
+from .specs import DpmSpec
+from .start import start_parts, start_roots
+from .svm import solve
+
+MINED = 200  # new negatives for a component in a round
+MINED_PER_IMAGE = 2
+MARGIN_SCORE = -1.05
+BACKGROUND_IOU = 0.3
+FIRST_NEGATIVES = 300
+FIRST_POSITIVES = 200  # of a class
+# Early rounds mine in this many images; the last mines in all.
+MINING_IMAGES = 400
+
+Found = tuple["Scene", Placement]
+
+
+@dataclass
+class Scene:
+    pyramid: list[Level]
+    size: Tensor  # [2] width and height
+    example: Example  # without its image
+    shortlist: Tensor | None = None
+
+
+def train(
+    roots: Filters, model: Filters, examples: Sequence[Example], spec: DpmSpec, loop: Loop
+) -> None:
+    """Fit `roots` alone, and then `model` with its parts. All classes share each image."""
+    torch.manual_seed(loop.seed)
+    classes = len(roots.biases) // spec.components
+    crops: list[list[Tensor]] = [[] for _ in range(classes)]
+    scenes: list[Scene] = []
+    others: list[Tensor] = []
+    rounds = spec.root_rounds + spec.part_rounds
+    for index in torch.randperm(len(examples)).tolist():
+        loop.journal.progress(len(scenes), len(examples) * (1 + rounds))
+        image, boxes, labels, crowd = example = examples[index]
+        for (x1, y1, x2, y2), label in zip(boxes[~crowd].long().tolist(), labels[~crowd].tolist()):
+            if len(crops[label]) < FIRST_POSITIVES:
+                crops[label].append(image[:, y1 : y2 + 1, x1 : x2 + 1].clone())
+        if len(others) < FIRST_NEGATIVES:
+            others.append(_random_window(image))
+        size = image.new_tensor(image.shape[:0:-1])
+        scenes.append(
+            Scene(
+                hog_pyramid(image, spec.levels_per_octave),
+                size,
+                example._replace(image=image.new_zeros(0)),
+            )
+        )
+    start_roots(roots, crops, others, spec)
+
+    def everywhere(scene: Scene) -> Tensor:
+        return scene.size.new_ones(2 * len(roots.biases), len(scene.pyramid), dtype=torch.bool)
+
+    def shortlisted(scene: Scene) -> Tensor:
+        if scene.shortlist is None:
+            scene.shortlist = shortlist(scouts, scene.pyramid, classes, spec.shortlist)
+        return scene.shortlist
+
+    def alternate(
+        filters: Filters, wanted: Callable[[Scene], Tensor], first: int, count: int
+    ) -> None:
+        negatives: dict[int, list[Found]] = defaultdict(list)
+        for number in range(first, first + count):
+            loop.journal.progress(len(scenes) * (1 + number), len(scenes) * (1 + rounds))
+            searched = (
+                scenes
+                if number == rounds - 1
+                else [scenes[i] for i in torch.randperm(len(scenes))[:MINING_IMAGES]]
+            )
+            loop.journal.record(
+                number + 1, _round(filters, scenes, searched, wanted, negatives, spec)
+            )
+
+    alternate(roots, everywhere, 0, spec.root_rounds)
+    scouts = roots.with_twins()
+    start_parts(model, roots)
+    alternate(model, shortlisted, spec.root_rounds, spec.part_rounds)
+
+
+def _round(
+    filters: Filters,
+    scenes: Sequence[Scene],
+    searched: Sequence[Scene],
+    wanted: Callable[[Scene], Tensor],
+    negatives: dict[int, list[Found]],
+    spec: DpmSpec,
+) -> dict[str, float]:
+    """Updates `filters`, and leaves in `negatives` those that are on or inside the margin."""
+    twins, per_class = filters.with_twins(), 2 * spec.components
+    positives = _by_component(_relabel(twins, scenes, per_class))
+    mined = _by_component(
+        found for scene in searched for found in _mine(twins, scene, wanted(scene), per_class)
+    )
+    for component, own in positives.items():
+        hardest = heapq.nlargest(MINED, mined[component], key=lambda found: found[1].score)
+        others = list({(id(s), *p[:4]): (s, p) for s, p in negatives[component] + hardest}.values())
+        if not others:
+            continue
+        features = [twins.features(scene.pyramid, placed) for scene, placed in own + others]
+        cells, deformations = map(torch.stack, zip(*features))
+        signs = deformations.new_tensor([1] * len(own) + [-1] * len(others))
+        solution = solve(cells / 255, deformations, signs, spec.c)
+        filters.assign(component, solution.cells, solution.deformations, solution.bias)
+        scores = solution.scores[len(own) :].tolist()
+        negatives[component] = [found for found, s in zip(others, scores) if s > MARGIN_SCORE]
+    return {
+        "dpm/examples/positives": sum(map(len, positives.values())),
+        "dpm/examples/support_negatives": sum(map(len, negatives.values())),
+    }
+
+
+def _relabel(twins: Filters, scenes: Sequence[Scene], per_class: int) -> Iterator[Found]:
+    for scene in scenes:
+        _, boxes, labels, crowd = scene.example
+        for box, label in zip(boxes[~crowd], labels[~crowd]):
+            own = label * per_class + torch.arange(per_class, device=box.device)
+            if placed := best_fit(twins, scene.pyramid, own, box, scene.size):
+                yield scene, placed
+
+
+def _mine(twins: Filters, scene: Scene, wanted: Tensor, per_class: int) -> Iterator[Found]:
+    """Each component's best windows: those that are clear of its class's objects."""
+    _, boxes, labels, _ = scene.example
+    by_component = defaultdict(list)
+    for placed in search(twins, scene.pyramid, wanted, -torch.inf, peaks=1):
+        by_component[placed.filter // 2].append(placed)
+    present = set(labels.tolist())
+    for component, found in by_component.items():
+        if (label := 2 * component // per_class) in present:
+            found = [p for p in found if _clear_of(twins, scene, p, boxes[labels == label])]
+        for placed in heapq.nlargest(MINED_PER_IMAGE, found, key=attrgetter("score")):
+            yield scene, placed
+
+
+def _clear_of(twins: Filters, scene: Scene, placed: Placement, objects: Tensor) -> bool:
+    return bool(box_iou(twins.box(scene.pyramid, placed)[None], objects).max() < BACKGROUND_IOU)
+
+
+def _by_component(found: Iterator[Found]) -> dict[int, list[Found]]:
+    grouped = defaultdict(list)
+    for scene, placed in found:
+        grouped[placed.filter // 2].append((scene, placed))
+    return grouped
+
+
+def _random_window(image: Tensor) -> Tensor:
+    height, width = (
+        max(int(side * torch.empty(1).uniform_(0.4, 0.9)), 1) for side in image.shape[1:]
+    )
+    top, left = (
+        int(torch.randint(side - kept + 1, ()))
+        for side, kept in zip(image.shape[1:], (height, width))
+    )
+    return image[:, top : top + height, left : left + width]
