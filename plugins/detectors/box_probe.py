@@ -25,10 +25,11 @@ from .specs import BoxProbeSpec
 
 PRIOR_LOGIT = -4.0
 BOX_WEIGHT = 2
+DETAIL_WIDTH = 32
 #: A cell's box starts as a square of this many strides.
 FIRST_SIDE = 3
 #: The length to which the probe's inputs are scaled, which sets how fast it learns.
-PROBE_LENGTH = 20
+PROBE_LENGTH = 10
 PROBED_GUESSES = 32  # of each image in training, beside its true boxes
 CANDIDATES, CANDIDATE_IOU, MIN_OBJECTNESS = 1000, 0.6, 0.02
 
@@ -41,6 +42,10 @@ class BoxProbe(Detector):
         self.spec = spec
         self.backbone = Foundation(spec.backbone)
         self.pyramid = TokenPyramid(2 * self.backbone.width, spec.width, spec.levels)
+        if spec.fine:
+            # Tokens are too coarse to say just where an edge is.
+            patches = nn.Conv2d(3, DETAIL_WIDTH, 4, 4), nn.GroupNorm(1, DETAIL_WIDTH), nn.ReLU(True)
+            self.detail = nn.Sequential(*patches, conv_block(DETAIL_WIDTH, spec.width, 2))
         output = nn.Conv2d(spec.width, 5, 3, padding=1)  # objectness, shift and log size
         self.finder = nn.Sequential(conv_block(spec.width, spec.width), output)
         self.probe = nn.Linear(2 * self.backbone.width + context_size, num_classes)
@@ -66,7 +71,12 @@ class BoxProbePass(Pass):
         self.detector = detector
 
     def compute(self, tap: str) -> dict[str, Tensor]:
-        return dict(zip(self.detector.spec.taps(), self.detector.pyramid(self._encoded.grid)))
+        detector = self.detector
+        levels = detector.pyramid(self._encoded.grid)
+        if detector.spec.fine:
+            pixels = (self.batch.images - detector.backbone.mean) / detector.backbone.std
+            levels[0] = levels[0] + detector.detail(pixels)
+        return dict(zip(detector.spec.taps(), levels))
 
     def losses(self) -> dict[str, Tensor]:
         targets = self.batch.targets

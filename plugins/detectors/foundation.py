@@ -18,7 +18,7 @@ from .specs import FOUNDATIONS
 
 STRIDE = 16
 TOKEN_LEVEL = 4
-TOKEN_DROPOUT = 0.1
+TOKEN_DROPOUT = 0.25
 
 
 class Foundation(nn.Module):

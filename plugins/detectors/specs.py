@@ -117,7 +117,6 @@ class BoxProbeSpec(DetectionsSpec):
     """A frozen transformer with two small heads: one finds objects, and one names them."""
 
     weight_names = ("pretrained",)
-    levels: ClassVar[range] = range(3, 7)
 
     type: Literal["box_probe"] = "box_probe"
     backbone: Annotated[str, AfterValidator(_known_backbone)] = "dinov2_small"
@@ -126,7 +125,16 @@ class BoxProbeSpec(DetectionsSpec):
     """`pretrained`, a safetensors file of the backbone or of a dafw model, or null."""
     width: PositiveInt = 64
     """Channels of the pyramid and of the head that finds objects."""
+    fine: bool = True
+    """Add a level at stride 8, which also reads the pixels. Objects under 48 pixels need it."""
     score_threshold: Fraction = 0.005
+
+    @property
+    def levels(self) -> range:
+        return range(3 if self.fine else 4, 7)
+
+    def for_objects(self, small: float, large: float) -> dict[str, Any]:
+        return {"fine": small < 48}
 
     def taps(self) -> dict[str, Tap]:
         return {f"p{level}": Tap(self.width, 2**level) for level in self.levels}

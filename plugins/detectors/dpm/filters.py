@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from .pyramid import CHANNELS, FRAME, MARGIN, MAX_SHIFT, Level, mirror
 
@@ -54,7 +55,10 @@ class Filters:
         count, parts = len(scores), self.parts.shape[1]
         if not parts:
             return scores, scores.new_zeros(count, 0, *level.places, 2)
-        responses = _correlate(level.fine, self.parts[chosen].flatten(0, 1))
+        # Further out a part sees only padding, and its response stays the same.
+        far = 2 * MARGIN + MAX_SHIFT - PART
+        responses = _correlate(level.fine[far:-far, far:-far], self.parts[chosen].flatten(0, 1))
+        responses = F.pad(responses, [far] * 4, mode="replicate")
         height, width = (2 * (places + MAX_SHIFT) - 1 for places in level.places)
         y, x = self.anchors[chosen].flatten(0, 1).T
         reach = responses.unfold(1, height, 1).unfold(2, width, 1)[torch.arange(len(y)), y, x]
@@ -112,10 +116,13 @@ def distance_transform(responses: Tensor, costs: Tensor, step: int) -> tuple[Ten
 def _correlate(cells: Tensor, filters: Tensor) -> Tensor:
     """[N, rows, columns] for square `filters` [N, side, side, CHANNELS].
 
-    One matrix product: a convolution would be set up anew for each of the many sizes.
+    By matrix products, a row of the filters at a time: a convolution would be set up anew for
+    each of the many sizes.
     """
     side = filters.shape[1]
-    flat = (cells / 255).flatten(1).unfold(1, side * CHANNELS, CHANNELS)
-    windows = flat.unfold(0, side, 1).transpose(2, 3)  # [rows, columns, side, side · CHANNELS]
-    products = filters.flatten(1) @ windows.reshape(-1, side * side * CHANNELS).T
-    return products.unflatten(1, windows.shape[:2])
+    strips = (cells / 255).flatten(1).unfold(1, side * CHANNELS, CHANNELS).contiguous()
+    rows, columns = len(strips) - side + 1, strips.shape[1]
+    sums = strips.new_zeros(len(filters), rows * columns)
+    for row in range(side):
+        sums.addmm_(filters[:, row].flatten(1), strips[row : row + rows].flatten(0, 1).T)
+    return sums.view(-1, rows, columns)
