@@ -1,12 +1,18 @@
 # The recipe of `dafw adapt`, which adds the data and picks the sizes and the steps.
 title: Adaptation
 
-detector: {type: retinanet, backbone: resnet18}
-aligners: [{type: grl, levels: [c3], domains: multiclass}]
-pseudo_labeler: {type: threshold_schedule}
+detector: {type: box_probe}
+pseudo_labeler:
+  type: auto_threshold
+  num_rounds: 2
+  views: [{}, {zoom: 1.5}]
+  lr_factor: 0.5
 train:
-  augment: {zoom: [0.7, 1.4]}
+  lr: 2.0e-3
+  weight_decay: 0.05
+  augment: {zoom: [0.65, 1.5]}
 
 variants:
-  source_only: {aligners: [], translator: null, pseudo_labeler: null, same_steps_as: adapted}
+  source_only:
+    {aligners: [], translator: null, pseudo_labeler: null, teacher: null, same_steps_as: adapted}
   adapted: {}

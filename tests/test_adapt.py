@@ -2,13 +2,18 @@ import json
 
 import numpy as np
 import pytest
-from samples import cli, scene, write_coco, write_video
+from samples import TINY_VIT, cli, scene, write_coco, write_video
 
 import dafw
 from dafw.data.sets import Boxes, ImageSet, LabelledSet
 from dafw.engine import sizing
 
-QUICK = ["train.steps=3", "detector.weights=null", "detector.width=8"]
+QUICK = [
+    "train.steps=3",
+    "detector.weights=null",
+    "detector.width=8",
+    f"detector.backbone={TINY_VIT}",
+]
 
 
 def test_a_source_and_a_video_without_labels_give_a_model_and_a_report(tmp_path):
@@ -27,7 +32,7 @@ def test_a_source_and_a_video_without_labels_give_a_model_and_a_report(tmp_path)
         *(f"--set={text}" for text in QUICK),
     )
     assert result.returncode == 0, result.stderr
-    assert "Image size: 64 high, 96 wide" in result.stderr and "Expected time" in result.stderr
+    assert "Image size: 128 high, 192 wide" in result.stderr and "Expected time" in result.stderr
     assert dafw.load("out/model.safetensors").classes == ["disc", "square"]
     assert json.loads((tmp_path / "out/results.json").read_text()) == []
     page = (tmp_path / "out/report.html").read_text()
@@ -56,11 +61,11 @@ def test_every_domain_with_a_test_set_gets_rows(experiment):
 @pytest.mark.parametrize(
     ("size", "object_side", "device", "expected"),
     [
-        ((1080, 1920), 20, "cpu", (256, 448)),
+        ((1080, 1920), 20, "cpu", (352, 640)),
         ((1080, 1920), 20, "cuda", (736, 1280)),
-        ((1920, 1080), 20, "cpu", (448, 256)),
-        ((1080, 1920), 600, "cpu", (128, 224)),
-        ((96, 128), 5, "cuda", (96, 128)),
+        ((1920, 1080), 20, "cpu", (640, 352)),
+        ((1080, 1920), 600, "cpu", (160, 288)),
+        ((96, 128), 5, "cuda", (192, 256)),
     ],
 )
 def test_the_image_size_follows_the_objects_and_the_device(size, object_side, device, expected):

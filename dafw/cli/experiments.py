@@ -78,9 +78,11 @@ def sweep(
 
 @app.command()
 def adapt(
-    source: Annotated[Path, Option(metavar="DATA", help="The labelled images.")],
-    target: Annotated[list[str], Option(metavar="NAME=DATA", help="A camera's images or video.")],
     out: Annotated[Path, Option(metavar="DIR", help="For the model and the report.")],
+    source: Annotated[Path | None, Option(metavar="DATA", help="The labelled images.")] = None,
+    target: Annotated[
+        list[str] | None, Option(metavar="NAME=DATA", help="A camera's images or video.")
+    ] = None,
     test: Annotated[
         list[str] | None,
         Option(metavar="NAME=DATA", help="Labels to score a camera or 'source' on."),

@@ -1,41 +1,33 @@
-"""Settings chosen from the data and the device, and how long they will take."""
+"""Settings chosen from the data and the device."""
 
 import math
-import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
-import torch
 
-from dafw.config.schema import Recipe
-from dafw.data.classes import used_classes, with_classes
+from dafw.data.classes import used_classes
 from dafw.data.sets import ImageSet, LabelledSet
-from dafw.engine.batches import Batches, Stream
 from dafw.engine.canvas import SIZE_MULTIPLE
-from dafw.engine.model import Blueprint, Model
-from dafw.engine.training import train
-from dafw.journal import Journal
-from dafw.nn import Loop
 
 # The side in pixels at which small objects are found well; larger images only cost time.
 AMPLE_SIDE = 32
-MIN_PIXELS = 128 * 192
-EPOCHS = 4
+MIN_PIXELS = 224 * 224
+MAX_ENLARGEMENT = 2
+# Training sees the source this often, and at least so many images in all and for each class.
+EPOCHS, MIN_IMAGES, IMAGES_PER_CLASS = 4, 2400, 300
 
 
 @dataclass(frozen=True)
 class Budget:
-    pixels: int
-    steps: tuple[int, int]
+    pixels: int  # of one image
+    pixels_seen: float  # in the first training
     batch: int
 
 
 BUDGETS = {
-    "cpu": Budget(pixels=256 * 448, steps=(400, 800), batch=4),
-    "cuda": Budget(pixels=736 * 1280, steps=(2000, 20_000), batch=8),
+    "cpu": Budget(pixels=352 * 640, pixels_seen=9e8, batch=8),
+    "cuda": Budget(pixels=736 * 1280, pixels_seen=1.5e11, batch=8),
 }
 
 
@@ -47,7 +39,7 @@ def choose_image_size(
     aspect = math.exp(np.log(typical[:, 1] / typical[:, 0]).mean().clip(-1.5, 1.5))
     small, _ = object_sides(source, (aspect**-0.5, aspect**0.5))  # on a canvas of one pixel
     wanted = max((AMPLE_SIDE / small) ** 2, MIN_PIXELS)
-    pixels = min(wanted, budget.pixels, typical.prod(axis=1).max())
+    pixels = min(wanted, budget.pixels, MAX_ENLARGEMENT**2 * typical.prod(axis=1).max())
     height, width = (
         max(round(math.sqrt(pixels * factor) / SIZE_MULTIPLE), 2) * SIZE_MULTIPLE
         for factor in (1 / aspect, aspect)
@@ -63,19 +55,10 @@ def object_sides(source: LabelledSet, image_size: Sequence[float]) -> tuple[floa
     return float(small), float(large)
 
 
-def choose_steps(source: LabelledSet, budget: Budget) -> int:
-    return int(np.clip(round(EPOCHS * len(source.images) / budget.batch, -2), *budget.steps))
-
-
-def seconds_per_image(recipe: Recipe, source: LabelledSet, device: torch.device) -> float:
-    """Times a few training steps of the recipe's detector."""
-    classes, size = used_classes(source), recipe.data.image_size
-    model = Model(Blueprint(detector=recipe.detector, classes=classes, image_size=size))
-    stream = Stream(with_classes(source, classes, "the source"), recipe.train.source_batch)
-    settings = recipe.train.model_copy(update={"steps": 4, "lr": 1e-12})
-    ticks: list[float] = []
-    journal = Journal(progress=lambda done, total: ticks.append(time.perf_counter()))
-    with tempfile.TemporaryDirectory() as folder:
-        batches = Batches([stream], size, settings.augment, seed=0)
-        train(model, batches, settings, Loop(Path(folder), 0, journal), device, workers=0)
-    return float(np.diff(ticks).min()) / stream.batch_size
+def choose_steps(source: LabelledSet, image_size: Sequence[int], budget: Budget) -> int:
+    wanted = max(
+        EPOCHS * len(source.images), MIN_IMAGES + IMAGES_PER_CLASS * len(used_classes(source))
+    )
+    return max(
+        int(round(min(wanted, budget.pixels_seen / math.prod(image_size)) / budget.batch, -1)), 10
+    )

@@ -17,14 +17,13 @@ from dafw.config.experiment import (
 from dafw.config.merging import METHOD_KEYS, Document, assign, merge
 from dafw.config.schema import Recipe
 from dafw.config.yaml import dump_yaml, read_yaml
-from dafw.data.sets import LabelledSet
 from dafw.engine import sizing
 from dafw.engine.device import choose_device
 from dafw.errors import UserError, suggest
 from dafw.stages.artifacts import MODEL
-from dafw.stages.detection.kinds import TrainDetector
+from dafw.stages.detection.forecast import expected_seconds
 from dafw.stages.inputs import Inputs
-from dafw.stages.plan import Plan, plan
+from dafw.stages.plan import plan
 from dafw.terminal import duration, say
 from dafw.verbs.run import Outcome, outline, prepare, run_plan
 
@@ -34,8 +33,8 @@ ADAPTING_KEYS = (*METHOD_KEYS, "teacher")
 
 def adapt(
     *,
-    source: StrPath,
-    targets: Mapping[str, StrPath],
+    source: StrPath | None = None,
+    targets: Mapping[str, StrPath] | None = None,
     out: StrPath,
     tests: Mapping[str, StrPath] | None = None,
     overlays: Sequence[StrPath] = (),
@@ -45,8 +44,9 @@ def adapt(
     """Train the default recipe beside a source-only baseline, and leave `out/model.safetensors`.
 
     `tests` holds labelled sets to score on, under a target's name or under "source".
+    An overlay may give the data in place of `source` and `targets`.
     """
-    given = [read_yaml(shipped_files()["adapt"]), _data(source, targets, tests or {})]
+    given = [read_yaml(shipped_files()["adapt"]), _data(source, targets or {}, tests or {})]
     overrides, assignments = [read_yaml(find_file(f)) for f in overlays], parse_assignments(set)
 
     def settle(picks: Document) -> Experiment:
@@ -59,30 +59,41 @@ def adapt(
         return expand("adapt", document, others, (), "dafw adapt")
 
     inputs, recipe = Inputs(), _adapted(settle({}))
+    if not recipe.data.source or not recipe.data.targets:
+        raise UserError("Give --source DATA, and --target NAME=DATA for each camera.")
     device = choose_device(recipe.runtime.device)
     first, *cameras = inputs.domains(recipe.data)
     labelled = inputs.labelled_set(inputs.labelled(first.train, "train", recipe.data.classes))
     footage = [inputs.image_set(inputs.images(camera.train, "train")) for camera in cameras]
 
     budget = sizing.BUDGETS[device.type]
-    picks: Document = {
-        "data": {"image_size": sizing.choose_image_size(labelled, footage, budget)},
-        "train": {"steps": sizing.choose_steps(labelled, budget), "source_batch": budget.batch},
+    picks: Document = {"data": {"image_size": sizing.choose_image_size(labelled, footage, budget)}}
+    # The user may have overridden the image size, and the rest follows from it.
+    sized = settle(picks)
+    size = _adapted(sized).data.image_size
+    small, large = sizing.object_sides(labelled, size)
+    detectors = [
+        recipe.detector for recipe in sized.variants.values() if isinstance(recipe, Recipe)
+    ]
+    picks["defaults"] = {spec.type: spec.for_objects(small, large) for spec in detectors}
+    steps = sizing.choose_steps(labelled, size, budget)
+    picks["train"] = {
+        "steps": steps,
+        "source_batch": budget.batch,
+        "target_batch": budget.batch // 2,
     }
-    picks["train"]["target_batch"] = budget.batch // 2
-    # The user may have overridden the image size, and the objects' scale follows from it.
-    recipe = _adapted(settle(picks))
-    small, large = sizing.object_sides(labelled, recipe.data.image_size)
-    picks["detector"] = recipe.detector.for_objects(small, large)
     planned, folder = prepare(plan(settle(picks), inputs), out)
     folder.check([MODEL, EXPERIMENT])
 
     recipe = _adapted(planned.experiment)
-    scales = "".join(f", {key} {getattr(recipe.detector, key)}" for key in picks["detector"])
+    scales = "".join(
+        f", {key} {getattr(recipe.detector, key)}"
+        for key in picks["defaults"][recipe.detector.type]
+    )
     say(f"Image size: {recipe.data.image_size[0]} high, {recipe.data.image_size[1]} wide")
     say(f"Objects: {small:.0f} to {large:.0f} pixels{scales}")
     say(f"Steps: {recipe.train.steps} of {recipe.train.source_batch} images, then adaptation")
-    say(f"Expected time: about {duration(_expected_seconds(planned, labelled))} on {device}")
+    say(f"Expected time: about {duration(expected_seconds(planned, device))} on {device}")
     if dry_run:
         return outline(planned, folder)
     folder.write_text(EXPERIMENT, dump_yaml(_as_document(planned.experiment)))
@@ -100,8 +111,12 @@ def _adapted(experiment: Experiment) -> Recipe:
 
 
 def _data(
-    source: StrPath, targets: Mapping[str, StrPath], tests: Mapping[str, StrPath]
+    source: StrPath | None, targets: Mapping[str, StrPath], tests: Mapping[str, StrPath]
 ) -> Document:
+    if source is None:
+        if targets or tests:
+            raise UserError("Give --source DATA, the labelled images.")
+        return {}
     if SOURCE in targets:
         raise UserError(f"'{SOURCE}' names the labelled domain. Give the target another name.")
     paths = {SOURCE: source, **targets}
@@ -113,22 +128,6 @@ def _data(
         for name, path in paths.items()
     ]
     return {"data": {"source": domains[0], "targets": domains[1:]}}
-
-
-def _expected_seconds(planned: Plan, source: LabelledSet) -> float:
-    """Counts every image at a training image's cost, or at a third for one that is only read."""
-    images = 0.0
-    for key, [(_, step), *_] in planned.users().items():
-        if isinstance(stage := step.stage, TrainDetector) and not Cache().has(key):
-            targets = len(stage.targets) * stage.train.target_batch
-            images += stage.train.steps * (
-                stage.train.source_batch + targets / (1 if stage.round else 3)
-            )
-        elif stage.kind == "predict" and not Cache().has(key):
-            images += len(planned.inputs.image_set(stage.images)) / 3
-    recipe = _adapted(planned.experiment)
-    device = choose_device(recipe.runtime.device)
-    return images and images * sizing.seconds_per_image(recipe, source, device)
 
 
 def _as_document(experiment: Experiment) -> dict[str, Any]:

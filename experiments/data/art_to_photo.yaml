@@ -1,6 +1,5 @@
 # Photo-Art-50, from artworks to photographs; DATA is its folder. Each seed draws its own split.
 data:
-  image_size: [224, 224]
   source:
     name: art
     train: {path: "${DATA}", split: art_train}

@@ -15,12 +15,11 @@ data:
       test: ${DATA}/junction/test.json
       oracle_labels: ${DATA}/junction/train.json
 
-# Distant cars are a few pixels wide.
+# Distant cars are a few pixels wide. The early layers stay frozen to save time.
 defaults:
-  retinanet: {anchor_scale: 1.5}
-  faster_rcnn: {anchor_scale: 3}
+  retinanet: {anchor_scale: 1.5, freeze: c2}
+  faster_rcnn: {anchor_scale: 3, freeze: c2}
 
-detector: {freeze: c2}
 train:
   steps: 300
   augment: {zoom: [0.7, 1.4]}

@@ -1,6 +1,5 @@
 # Photo-Art-50, from photographs to artworks; DATA is its folder. Each seed draws its own split.
 data:
-  image_size: [224, 224]
   source:
     name: photo
     train: {path: "${DATA}", split: photo_train}

@@ -21,7 +21,8 @@ from .svm import solve
 
 MINED = 200  # new negatives for a component in a round
 MINED_PER_IMAGE = 2
-MARGIN_SCORE = -1.05
+MARGIN_SCORE = -1.02
+UNUSED_BIAS = -100
 BACKGROUND_IOU = 0.3
 FIRST_NEGATIVES = 300
 FIRST_POSITIVES = 200  # of a class
@@ -110,6 +111,8 @@ def _round(
     mined = _by_component(
         found for scene in searched for found in _mine(twins, scene, wanted(scene), per_class)
     )
+    # A component that explains no object best has nothing to learn from, and is switched off.
+    filters.biases[[c for c in range(len(filters.biases)) if c not in positives]] = UNUSED_BIAS
     for component, own in positives.items():
         hardest = heapq.nlargest(MINED, mined[component], key=lambda found: found[1].score)
         others = list({(id(s), *p[:4]): (s, p) for s, p in negatives[component] + hardest}.values())

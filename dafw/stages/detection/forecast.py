@@ -1,0 +1,96 @@
+"""How long a plan will take on this machine."""
+
+import math
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from dafw.cache import Cache
+from dafw.data.images import read_image
+from dafw.data.sets import Boxes, LabelledSet
+from dafw.engine.batches import Batches, Stream
+from dafw.engine.canvas import as_tensor, stack
+from dafw.engine.features import FeatureStore
+from dafw.engine.inference import prepare
+from dafw.engine.model import Blueprint, Model
+from dafw.engine.training import train
+from dafw.journal import Journal
+from dafw.nn import Loop
+from dafw.stages.detection.kinds import Predict, TrainDetector
+from dafw.stages.plan import Plan
+
+TIMED_STEPS = 4
+# Detecting in an image, or aligning it, costs about this share of training on it.
+READING = 1 / 3
+# Attention makes an encoder's time grow faster than the pixels.
+ZOOM_EXPONENT = 2.7
+
+
+def expected_seconds(plan: Plan, device: torch.device) -> float:
+    """Rough, and too high if a frozen encoder's features are stored from an earlier run."""
+    cache, stages = Cache(), {key: users[0][1].stage for key, users in plan.users().items()}
+    paces: dict[object, Pace] = {}
+    encodings: dict[object, float] = {}  # of each set of images at each size
+    seconds = 0.0
+    for key, stage in stages.items():
+        training = stages.get(stage.model) if isinstance(stage, Predict) else stage
+        if (
+            cache.has(key)
+            or not isinstance(training, TrainDetector)
+            or training.detector.fits_itself
+        ):
+            continue
+        source, network = (
+            plan.inputs.labelled_set(training.labelled[0]),
+            (training.detector, training.image_size),
+        )
+        pace = paces[network] = paces.get(network) or measure_pace(training, source, device)
+        if isinstance(stage, Predict):
+            count = min(len(plan.inputs.image_set(stage.images)), stage.sample or math.inf)
+            seconds += count * pace.training * READING * stage.view.zoom**2
+            encodings[network, stage.images.digest, stage.view] = (
+                count * pace.encoding * stage.view.zoom**ZOOM_EXPONENT
+            )
+        else:
+            settings = training.train
+            targets = (
+                len(training.targets) * settings.target_batch * (1 if training.round else READING)
+            )
+            seconds += settings.steps * (settings.source_batch + targets) * pace.training
+            seen = min(len(source.images), settings.steps * settings.source_batch)
+            encodings.setdefault(network, seen * pace.encoding)
+    return seconds + sum(encodings.values())
+
+
+class Pace(NamedTuple):
+    """Seconds for one image."""
+
+    training: float
+    encoding: float  # by a frozen encoder, once
+
+
+def measure_pace(stage: TrainDetector, source: LabelledSet, device: torch.device) -> Pace:
+    """Times a few training steps of the stage's detector on one image."""
+    size, count = stage.image_size, stage.train.source_batch
+    model = Model(Blueprint(detector=stage.detector, classes=stage.classes, image_size=size)).place(
+        device
+    )
+    image = source.images.sample(1)
+    stream = Stream(LabelledSet(image, stage.classes, Boxes.of([0], [0, 0, 9, 9], [0])), count)
+    ticks: list[float] = []
+    journal = Journal(progress=lambda done, total: ticks.append(time.perf_counter()))
+    with tempfile.TemporaryDirectory() as folder:
+        settings = stage.train.model_copy(update={"steps": TIMED_STEPS, "lr": 1e-12})
+        store = FeatureStore.of(model.detector, Cache(folder), limit_gb=1)
+        if store:
+            store.encode(prepare([as_tensor(read_image(image.paths[0]))], size)[0].images)
+            started = time.perf_counter()
+            store.encode(stack([torch.zeros(3, 1, 1)], size).images)
+        encoding = time.perf_counter() - started if store else 0
+        batches = Batches([stream], size, settings.augment, seed=0)
+        train(model, batches, settings, Loop(Path(folder), 0, journal), device, 0, store=store)
+    return Pace(float(np.diff(ticks).min()) / count, encoding)

@@ -1,0 +1,11 @@
+# For `dafw adapt`: its usual result becomes the teacher of a small, fast detector.
+variants:
+  source_only:
+    detector: &detector {type: retinanet, backbone: resnet18, freeze: c2}
+    train: &train {steps: 500, lr: 1.0e-3, weight_decay: 1.0e-4, source_batch: 1, target_batch: 1}
+  adapted:
+    detector: *detector
+    train: *train
+    teacher: {variant: teacher}
+    pseudo_labeler: {num_rounds: 1, target_weight: 1, source_weight: 0.5}
+  teacher: {}
