@@ -29,5 +29,7 @@ test: lint
 $(DETECTRON2):
 	micromamba create --yes --prefix $(abspath $@) --channel conda-forge python=3.12 'detectron2=*=cpu*'
 
+# With DETECTRON2= it needs no network, and compares with stock torchvision.
 bench: install | $(DETECTRON2)
-	$(BIN)/python benchmarks/paper_step.py $(DETECTRON2)/bin/python $(BENCH)
+	$(BIN)/python benchmarks/compare.py $(DETECTRON2:%=--detectron2 %/bin/python) $(BENCH)
+	$(BIN)/python benchmarks/scaling.py

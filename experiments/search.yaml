@@ -7,4 +7,3 @@ search:
     train.lr: {log_uniform: [3.0e-4, 3.0e-3]}
     aligners.0.penalty: {grid: [5, 20]}
   samples: 2
-  objective: source

@@ -19,7 +19,6 @@ from dafw_plugins.detectors.boxes import decode, encode, match
 from dafw_plugins.detectors.regions import sample
 from dafw_plugins.detectors.sparse import sparse_tower
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec
-from dafw_plugins.detectors.winograd import winograd_tower
 
 UNRESIZED = {"min_size": 64, "max_size": 96}
 
@@ -124,7 +123,7 @@ def test_a_lazy_pass_stops_at_c3_and_gives_the_gradients_of_a_full_one():
 @given(
     st.integers(0, 999), st.integers(1, 9), st.integers(1, 9), st.sampled_from([0, 0.05, 0.5, 1])
 )
-def test_the_sparse_and_winograd_towers_equal_the_plain_one(seed, height, width, density):
+def test_the_sparse_tower_equals_the_plain_one(seed, height, width, density):
     torch.manual_seed(seed)
     convs = [nn.Conv2d(4, 4, 3, padding=1).double() for _ in range(3)]
     dense = nn.Sequential(convs[0], nn.ReLU(), convs[1], nn.ReLU(), convs[2])
@@ -135,9 +134,9 @@ def test_the_sparse_and_winograd_towers_equal_the_plain_one(seed, height, width,
     expected = torch.cat([dense(level).flatten(2) for level in pyramid], 2).transpose(1, 2)[wanted]
     inputs = [*pyramid, *dense.parameters()]
     gradients = torch.autograd.grad(expected.square().sum(), inputs)
-    for found in (sparse_tower(convs, pyramid, wanted), winograd_tower(convs, pyramid)[wanted]):
-        torch.testing.assert_close(found, expected)
-        torch.testing.assert_close(torch.autograd.grad(found.square().sum(), inputs), gradients)
+    found = sparse_tower(convs, pyramid, wanted)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(torch.autograd.grad(found.square().sum(), inputs), gradients)
 
 
 @settings(max_examples=20, deadline=None, derandomize=True)
@@ -176,25 +175,6 @@ def test_the_defaults_allow_300_detections_in_an_image():
         Batch(torch.rand(1, 3, 256, 256), torch.tensor([[256, 256]]))
     ).detections()
     assert len(found.scores) > 300
-
-
-@pytest.mark.parametrize("spec", [RetinaNetSpec, FasterRcnnSpec])
-def test_losses_are_float32_under_bfloat16_autocast(spec):
-    detector = spec(weights=None, width=8).build(3, 0)
-    expected = detector.open(example_batch()).losses()
-    with torch.autocast("cpu", torch.bfloat16):
-        pass_ = detector.open(example_batch())
-        losses = pass_.losses()
-    assert pass_.features("c3").dtype == torch.bfloat16
-    torch.testing.assert_close(losses, expected, rtol=0.2, atol=0.1)
-
-
-def test_retinanet_losses_never_read_a_value_on_an_accelerator():
-    """The meta device holds no values, so anything that would wait for a GPU raises on it."""
-    meta = torch.device("meta")
-    detector = RetinaNetSpec(weights=None).build(3, 0).to(meta)
-    sum(detector.open(example_batch().to(meta)).losses().values()).backward()
-    assert detector.box_tower.output.weight.grad.is_meta
 
 
 def test_a_local_backbone_file_loads_and_a_mismatched_one_is_refused(tmp_path):

@@ -10,12 +10,13 @@ import torch
 from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from samples import scene, write_coco, write_text, write_video
+from samples import TINY_VIT, scene, write_coco, write_text, write_video
 from torchvision.ops import box_convert, box_iou
 
 import dafw
 from dafw.data.sets import Category
 from dafw.engine.model import Blueprint, Model
+from dafw.files import digest
 
 IMAGE, BOXES = scene(np.random.default_rng(1))
 
@@ -131,6 +132,27 @@ def test_onnxruntime_gives_the_same_detections(kind, model_file, tmp_path):
         assert labels.tolist() == expected.labels.tolist() != []
         np.testing.assert_allclose(boxes, expected.boxes, atol=0.1)
         np.testing.assert_allclose(scores, expected.scores, atol=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("detector", "keys"),
+    [
+        (
+            {"type": "box_probe", "backbone": TINY_VIT, "width": 8, "fine": True},
+            "7b96161c65fdace7f632f8c1",
+        ),
+        (
+            {"type": "faster_rcnn", "backbone": TINY_VIT, "width": 8, "head_width": 8},
+            "2eb1b80bdbae107f848e2756",
+        ),
+        ({"type": "dpm", "components": 2, "parts": 8}, "43d59dba0fc8d9266ccd53ea"),
+    ],
+)
+def test_the_tensors_of_format_1_keep_their_names_and_shapes(detector, keys):
+    """A change here needs a migration of stored models."""
+    classes = [Category(1, "a")]
+    state = Model(Blueprint(detector=detector, classes=classes, image_size=(64, 64))).state_dict()
+    assert digest(sorted((name, list(t.shape)) for name, t in state.items())) == keys
 
 
 def test_a_format_1_file_opens_without_the_plugin_of_its_aligner(model_file, tmp_path):

@@ -30,6 +30,13 @@ def test_thresholds_follow_each_class_however_timid_the_model(timidity):
     assert counts[0] == 10 and counts[1] >= 2 and len(labels) == 14
 
 
+def test_a_camera_that_seldom_sees_an_object_gets_no_labels_from_noise():
+    noise = np.random.default_rng(0).uniform(0, 0.045, 200).tolist()
+    select = AutoThresholdSpec().build().select
+    assert select(found([0.8, 0.7, *noise])).image.tolist() == [0, 1]
+    assert not len(select(found(noise)))
+
+
 def test_expansion_wants_a_high_score_and_a_margin_over_other_classes():
     scores, images = [0.6, 0.59, 0.6, 0.59, 0.2, 0.5], [0, 0, 1, 1, 2, 3]
     labels = ExpansionSpec().build().select(found(scores, [0, 0, 0, 1, 0, 2], images))

@@ -52,7 +52,8 @@ def submit(job: Job, resources: Resources, scratch: Path, *before: ray.ObjectRef
 
 
 def is_distributed(job: Job, resources: Resources) -> bool:
-    return resources.workers > 1 and isinstance(job.stage, TrainDetector)
+    by_gradient = isinstance(job.stage, TrainDetector) and not job.stage.detector.fits_itself
+    return resources.workers > 1 and by_gradient
 
 
 def claim(job: Job, resources: Resources) -> Job:

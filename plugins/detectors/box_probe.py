@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.ops import generalized_box_iou_loss, nms
+from torchvision.ops import generalized_box_iou, nms
 
 from dafw.nn import Batch, Detections, Detector, Encoded, Pass
 
@@ -86,9 +86,9 @@ class BoxProbePass(Pass):
         total = quality.sum().clamp(min=1)
         losses = {"object": (quality_focal_loss(logits, quality) * counted).sum() / total}
         if self.batch.regress:
-            losses["box"] = (
-                BOX_WEIGHT * (generalized_box_iou_loss(boxes, wanted) * quality).sum() / total
-            )
+            # torchvision's loss of this name would make the host wait for a GPU.
+            giou = generalized_box_iou(boxes[:, :, None], wanted[:, :, None])[:, :, 0, 0]
+            losses["box"] = BOX_WEIGHT * ((1 - giou) * quality).sum() / total
 
         best = logits.topk(min(PROBED_GUESSES, logits.shape[1])).indices[..., None]
         probed = torch.cat([targets.boxes, boxes.detach().take_along_dim(best, dim=1)], dim=1)

@@ -12,8 +12,8 @@ def cells(pyramid: Sequence[Tensor]) -> Tensor:
     return torch.cat([level.permute(0, 2, 3, 1).flatten(1, 2) for level in pyramid], dim=1)
 
 
-def windows(pyramid: Sequence[Tensor], step: int) -> Tensor:
-    """[B, tiles, side, side]: what a 3×3 convolution reads for each tile of `step`² cells.
+def neighbours(pyramid: Sequence[Tensor]) -> Tensor:
+    """[B · cells, 9]: what a 3×3 convolution reads for each cell.
 
     Cells are given by their row in the matrix, and one past the last row stands for outside.
     """
@@ -21,8 +21,6 @@ def windows(pyramid: Sequence[Tensor], step: int) -> Tensor:
     numbers = torch.arange(images * sum(counts), device=pyramid[0].device).view(images, -1)
     levels = []
     for part, level in zip(numbers.split(counts, dim=1), pyramid):
-        height, width = level.shape[2:]
-        margins = (1, 1 + -width % step, 1, 1 + -height % step)
-        grid = F.pad(part.view(images, height, width), margins, value=numbers.numel())
-        levels.append(grid.unfold(1, step + 2, step).unfold(2, step + 2, step).flatten(1, 2))
-    return torch.cat(levels, dim=1)
+        grid = F.pad(part.view(images, *level.shape[2:]), [1] * 4, value=numbers.numel())
+        levels.append(grid.unfold(1, 3, 1).unfold(2, 3, 1).flatten(1, 2))
+    return torch.cat(levels, dim=1).view(-1, 9)

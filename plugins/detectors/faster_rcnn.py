@@ -16,6 +16,7 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
 from dafw.nn import Batch, Detections
 
+from ..winograd import accelerate
 from .boxes import Match, decode, encode, match, suppress
 from .cells import cells
 from .pyramid import PyramidDetector, PyramidPass
@@ -48,6 +49,7 @@ class FasterRcnn(PyramidDetector):
         super().__init__(spec, LastLevelMaxPool, octaves=(0,))
         self.spec = spec
         self.rpn = RPNHead(spec.width, self.anchors_per_cell)
+        accelerate(self.rpn)
         self.region_head = TwoMLPHead(spec.width * POOLED_SIDE**2, spec.head_width)
         # Class 0 is the background.
         self.predictor = FastRCNNPredictor(spec.head_width + context_size, num_classes + 1)

@@ -14,6 +14,7 @@ from torchvision.ops.feature_pyramid_network import ExtraFPNBlock, FeaturePyrami
 from dafw.nn import Batch, Detector, Pass, load_weights
 from dafw.plugin import UserError
 
+from ..winograd import accelerate
 from .resnet import ResNet
 from .specs import RESNETS, PyramidSpec
 
@@ -40,6 +41,7 @@ class PyramidDetector(Detector):
             self.backbone = ResNet(spec.backbone, spec.frozen_level)
             channels = [spec.taps()[name].channels for name in self.inputs]
             self.fpn = FeaturePyramidNetwork(channels, spec.width, top())
+            accelerate(self.fpn)
         else:
             from .foundation import Foundation, TokenPyramid  # timm is slow to import
 

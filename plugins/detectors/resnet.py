@@ -11,6 +11,8 @@ from torchvision.ops import FrozenBatchNorm2d
 
 from dafw.nn import download_weights, load_weights, read_weights
 
+from ..winograd import convolve
+
 # A map is small if a filter has this many weights for each of the batch's output cells.
 SMALL_MAP_RATIO = 12
 
@@ -75,7 +77,10 @@ def _folded(x: Tensor, conv: nn.Conv2d, norm: FrozenBatchNorm2d) -> Tensor:
         # On a small map a CPU spends longer rearranging and scaling the weights than using them.
         rows = F.linear(_patches(x, conv), conv.weight.permute(0, 2, 3, 1).flatten(1))
         return torch.addcmul(bias.to(rows.dtype), rows, scale.to(rows.dtype)).permute(0, 3, 1, 2)
-    return F.conv2d(x, conv.weight * scale[:, None, None, None], bias, conv.stride, conv.padding)
+    weight = conv.weight * scale[:, None, None, None]
+    if (conv.kernel_size, conv.stride) == ((3, 3), (1, 1)):
+        return convolve([x], weight, bias)[0]
+    return F.conv2d(x, weight, bias, conv.stride, conv.padding)
 
 
 def _patches(x: Tensor, conv: nn.Conv2d) -> Tensor:

@@ -15,15 +15,17 @@ from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 from dafw.nn import Batch, Detections
 
+from ..winograd import convolve
 from .boxes import Match, decode, encode, match, suppress
 from .cells import cells
 from .losses import quality_focal_loss
 from .pyramid import PyramidDetector, PyramidPass
 from .sparse import sparse_tower
 from .specs import RetinaNetSpec
-from .winograd import MIN_WIDTH, winograd_tower
 
 PRIOR_PROBABILITY = 0.01
+# With more of the cells wanted, their neighbourhoods cover so much that a dense tower is faster.
+SPARSE_SHARE = 0.1
 
 
 class Tower(nn.Module):
@@ -48,13 +50,13 @@ class Tower(nn.Module):
     def forward(self, pyramid: Sequence[Tensor], wanted: Tensor | None = None) -> Tensor:
         """[B, cells of all levels, outputs]; meaningful only where `wanted` [B, cells] is true."""
         on_cpu = pyramid[0].is_cpu and not torch.jit.is_tracing()
-        if on_cpu and wanted is not None:
+        if on_cpu and wanted is not None and wanted.float().mean() < SPARSE_SHARE:
             values = sparse_tower(self.convs(), pyramid, wanted).float()
             return values.new_zeros(*wanted.shape, values.shape[1]).index_put((wanted,), values)
-        # Winograd's transforms magnify rounding, so they need all of float32.
-        if on_cpu and pyramid[0].dtype == torch.float32 and self.output.in_channels >= MIN_WIDTH:
-            return winograd_tower(self.convs(), pyramid)
-        return cells([self.output(self.conv(level)) for level in pyramid]).float()
+        *inner, last = ((conv.weight, conv.get_parameter("bias")) for conv in self.convs())
+        for layer in inner:
+            pyramid = [level.relu() for level in convolve(pyramid, *layer)]
+        return cells(convolve(pyramid, *last)).float()
 
 
 class RetinaNet(PyramidDetector):
@@ -170,7 +172,7 @@ def _candidates(scores: Tensor, level_sizes: list[int], spec: RetinaNetSpec) -> 
     """Indices into one image's `scores` of each level's best that pass the threshold."""
     chosen, start = [], 0
     for level in scores.split(level_sizes):
-        passing = (level > spec.score_threshold).nonzero()[:, 0]
-        chosen.append(start + passing[level[passing].argsort(descending=True)[: spec.candidates]])
+        best, places = level.topk(min(spec.candidates, int(level.shape[0])))
+        chosen.append(start + places[best > spec.score_threshold])
         start += level.shape[0]
     return torch.cat(chosen)

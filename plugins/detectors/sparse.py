@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from .cells import cells, windows
+from .cells import cells, neighbours
 
 
 def sparse_tower(convs: Sequence[nn.Conv2d], pyramid: Sequence[Tensor], wanted: Tensor) -> Tensor:
@@ -18,16 +18,16 @@ def sparse_tower(convs: Sequence[nn.Conv2d], pyramid: Sequence[Tensor], wanted: 
 
     A ReLU lies between the convolutions. The sizes depend on `wanted`, which would stall a GPU.
     """
-    neighbours = windows(pyramid, 1).view(-1, 9)  # [B * cells, 9]
-    outside = len(neighbours)
+    around = neighbours(pyramid)
+    outside = len(around)
     needed = [wanted.flatten().nonzero()[:, 0]]
     for _ in convs:
-        read = neighbours[needed[0]].unique()
+        read = around[needed[0]].unique()
         needed.insert(0, read[read != outside])
 
     x = cells(pyramid).flatten(0, 1).index_select(0, needed[0])
     for conv, inputs, outputs in zip(convs, needed, needed[1:]):
-        rows = torch.searchsorted(inputs, neighbours[outputs])  # `outside` finds the padding row
+        rows = torch.searchsorted(inputs, around[outputs])  # `outside` finds the padding row
         patches = F.pad(x, (0, 0, 0, 1)).index_select(0, rows.flatten())
         kernel = conv.weight.permute(0, 2, 3, 1).flatten(1)
         x = F.linear(patches.view(len(outputs), kernel.shape[1]), kernel, conv.bias)

@@ -13,6 +13,7 @@ from dafw.nn import Boxes, PseudoLabeler
 
 # The many faint detections would add up to objects that are not there.
 FAINT = 0.2
+LEAST_SURE = 0.25
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,9 @@ class AutoThreshold(PseudoLabeler):
             return detections
         best_of_image = np.zeros(detections.image.max() + 1)
         np.maximum.at(best_of_image, detections.image, detections.score)
-        sure = np.quantile(best_of_image[best_of_image > 0], 0.9)
+        usual_best = np.quantile(best_of_image[best_of_image > 0], 0.9)
+        # Where few frames or none show an object, the usual best is a mistake.
+        sure = max(usual_best, 0.6 * best_of_image.max(), LEAST_SURE)
         chances = np.minimum(detections.score / sure, 1)
         thresholds = np.zeros(detections.label.max() + 1)
         for label in np.unique(detections.label):

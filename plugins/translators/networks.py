@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..winograd import accelerate
 from .specs import CycleGanSpec
 
 
@@ -21,7 +22,7 @@ class Generator(nn.Module):
             *_normalised(nn.ConvTranspose2d(2 * width, width, 3, 2, 1, output_padding=1)),
             _reflecting(width, 3, 7),
         )
-        _initialise(self)
+        accelerate(_initialise(self))
         # Instance normalisation discards an image's overall colour, which this path carries over.
         self.skip = nn.Conv2d(3, 3, 1) if spec.skip else None
         if self.skip:

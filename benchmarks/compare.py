@@ -1,0 +1,135 @@
+"""Times each thing that users call beside its peer, one process after the other.
+
+With no Detectron2, as on a GPU machine without a network, stock torchvision is the step's peer.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from PIL import Image
+
+SIZES = {"small": (256, 448), "large": (720, 1280)}
+CROPS = {"small": (128, 128), "large": (256, 256)}
+SMALL_OBJECTS = 50  # in an image, with sides of 16 to 48 pixels
+# Just under an untrained detector's scores, so that both sides have boxes to decode and suppress.
+THRESHOLD = 0.009
+WORKS = ("step", "crowded_step", "da_faster_step", "predict", "cyclegan_step", "translate", "start")
+
+
+def measure(python: str, side: str, job: dict) -> dict:
+    command = [python, str(Path(__file__).with_name(f"with_{side}.py")), json.dumps(job)]
+    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return json.loads(output.splitlines()[-1])
+
+
+def write_crowds(folder: Path, size: tuple[int, int], count: int) -> str:
+    """A COCO set of blotchy JPEGs with many small boxes; returns its annotation file."""
+    rng, images, boxes = np.random.default_rng(0), [], []
+    (folder / "train").mkdir(parents=True)
+    for number in range(count):
+        noise = Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8))
+        noise.resize(size[::-1]).save(folder / f"train/{number}.jpg")
+        images.append(
+            {"id": number, "file_name": f"{number}.jpg", "height": size[0], "width": size[1]}
+        )
+        for box in rng.integers(
+            (0, 0, 16, 16), (size[1] - 48, size[0] - 48, 48, 48), (SMALL_OBJECTS, 4)
+        ):
+            ids = {"id": len(boxes) + 1, "image_id": number, "category_id": len(boxes) % 16 + 1}
+            boxes.append(ids | {"bbox": box.tolist()})
+    categories = [{"id": number, "name": str(number)} for number in range(1, 17)]
+    (file := folder / "train.json").write_text(
+        json.dumps({"images": images, "annotations": boxes, "categories": categories})
+    )
+    return str(file)
+
+
+def compare(work: str, scale: str, options: argparse.Namespace, scratch: Path) -> list[str]:
+    size = (CROPS if work == "cyclegan_step" else SIZES)[scale]
+    job = {"work": work, "size": size, "warm_up": options.warm_up, "repeats": options.repeats}
+    if work == "crowded_step":
+        source, *targets = (
+            {"name": name, "train": write_crowds(scratch / name, size, 8)} for name in "abc"
+        )
+        job |= {"work": "step", "set": {"data.source": source, "data.targets": targets}}
+    elif work == "predict":
+        images = Path(write_crowds(scratch, size, 16 if scale == "small" else 4)).with_suffix("")
+        job |= {"images": str(images), "threshold": THRESHOLD}
+    peer = "plain_cyclegan" if work in ("cyclegan_step", "translate") else "torchvision"
+    if options.detectron2 and job["work"] in ("step", "predict"):
+        peer = "detectron2"
+    elif work == "predict":
+        return []
+    ours = measure(sys.executable, "dafw", job)
+    theirs = measure(
+        options.detectron2 if peer == "detectron2" else sys.executable, peer, job | ours
+    )
+    return [
+        f"{work}, {size[0]}×{size[1]}",
+        peer,
+        f"{theirs['seconds']:.2f}",
+        f"{ours['seconds']:.2f}",
+        f"{theirs['seconds'] / ours['seconds']:.2f}×",
+        f"{theirs['gb']:.1f}, {ours['gb']:.1f}",
+        f"{ours['loading'] / ours['seconds']:.1%}" if "loading" in ours else "",
+    ]
+
+
+def compare_starts(scratch: Path) -> Iterator[list[str]]:
+    def seconds(*arguments: str) -> float:
+        times = []
+        for _ in range(3):
+            started = time.perf_counter()
+            subprocess.run([sys.executable, *arguments], capture_output=True, cwd=scratch)
+            times.append(time.perf_counter() - started)
+        return median(times)
+
+    peer = seconds("-c", "import torchvision")
+    for command in ("--help", "plugins", "run ablation_c3 --set train.stepz=1"):
+        ours = seconds("-m", "dafw", *command.split())
+        yield [
+            f"dafw {command}",
+            "import torchvision",
+            f"{peer:.2f}",
+            f"{ours:.2f}",
+            f"{peer / ours:.1f}×",
+            "",
+            "",
+        ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--detectron2", metavar="PYTHON", help="of an environment that has it")
+    parser.add_argument("--work", nargs="+", choices=WORKS, default=WORKS)
+    parser.add_argument("--scale", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--warm-up", type=int, default=1)
+    parser.add_argument("--repeats", type=int, default=3, help="the median of these is shown")
+    options = parser.parse_args()
+    print(
+        "| Work | Peer | Peer, s | dafw, s | Speed-up | GB: peer, dafw | Loading |\n"
+        + "|---" * 7
+        + "|"
+    )
+    for work in options.work:
+        for scale in ["small"] if work == "start" else options.scale:
+            with tempfile.TemporaryDirectory() as folder:
+                rows = (
+                    compare_starts(Path(folder))
+                    if work == "start"
+                    else [compare(work, scale, options, Path(folder))]
+                )
+                for row in filter(None, rows):
+                    print(f"| {' | '.join(row)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

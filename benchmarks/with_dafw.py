@@ -1,0 +1,98 @@
+"""dafw's side of each comparison, through the stages and functions that its commands use."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+from stopwatch import device, job, repetitions, report, tick
+
+import dafw
+from dafw.cache import Cache
+from dafw.config.experiment import load_experiment
+from dafw.data.sets import Category
+from dafw.engine.batches import Batches, Stream
+from dafw.engine.device import keep_freed_memory
+from dafw.engine.model import Blueprint, Model
+from dafw.journal import Journal
+from dafw.nn import Loop
+from dafw.stages.detection.training import fit
+from dafw.stages.job import Workshop
+from dafw.stages.plan import plan
+
+STEP = Path(__file__).with_name("paper_step.yaml")
+FASTER_RCNN = {
+    "detector": {
+        "type": "faster_rcnn",
+        "head_width": 1024,
+        "candidates": 2000,
+        "proposals": 2000,
+        "sampled_regions": 512,
+    },
+    "aligners": [{"type": "da_faster", "level": "c4", "standardize": False}],
+}
+
+
+def step(folder: Path, changes: dict | None = None) -> None:
+    # The peers write no checkpoints either.
+    settings = {"train.steps": len(repetitions()) + 1, "runtime.checkpoint_seconds": 10**9}
+    settings |= {"data.image_size": job["size"]} | job.get("set", {}) | (changes or {})
+    trial = plan(load_experiment(STEP, (), settings)).trials[0]
+    stage = trial.steps[0].stage
+    fit(stage, Workshop(folder, Cache(), trial.recipe.runtime, Journal(progress=tick)))
+
+    streams = [Stream(stage.labelled[0].load(), stage.train.source_batch)]
+    streams += [Stream(target.load(), stage.train.target_batch) for target in stage.targets]
+    started = time.perf_counter()
+    Batches(streams, stage.image_size, stage.train.augment, seed=0)[0]
+    loading = time.perf_counter() - started
+    report(
+        files=[str(part.ref.path) for part in (*stage.labelled, *stage.targets)], loading=loading
+    )
+
+
+def da_faster_step(folder: Path) -> None:
+    step(folder, FASTER_RCNN)
+
+
+def predict(folder: Path) -> None:
+    (recipe,) = load_experiment(STEP, (), {"data.image_size": job["size"]}).variants.values()
+    detector = recipe.detector.model_copy(
+        update={"candidates": 1000, "max_detections": 100, "score_threshold": job["threshold"]}
+    )
+    classes = [Category(number, str(number)) for number in range(16)]
+    Model(Blueprint(detector=detector, classes=classes, image_size=job["size"])).save(
+        folder / "model"
+    )
+    for _ in repetitions():
+        tick()
+        found = dafw.predict(folder / "model", job["images"], out=folder / "found.json")
+    tick()
+    report(detections=len(found["annotations"]))
+
+
+def published_cyclegan(**changes: object) -> torch.nn.Module:
+    keep_freed_memory()
+    recipe = next(iter(load_experiment("table3_cyclegan", ["scale/paper"]).variants.values()))
+    return recipe.translator.model_copy(update=changes).build().to(device)
+
+
+def cyclegan_step(folder: Path) -> None:
+    translator = published_cyclegan(steps=len(repetitions()) + 1, crop=job["size"][0])
+    images = [torch.rand(3, *job["size"], device=device)]
+    translator.fit(images, [images], Loop(folder, 0, Journal(progress=tick), 10**9))
+    report()
+
+
+@torch.no_grad()
+def translate(folder: Path) -> None:
+    translator = published_cyclegan().eval()
+    for _ in repetitions():
+        tick()
+        translator.translate(torch.rand(1, *job["size"], 3, device=device).permute(0, 3, 1, 2))
+    tick()
+    report()
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    globals()[job["work"]](Path(scratch))
