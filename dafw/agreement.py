@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from pycocotools import mask
 
 from dafw.data.sets import Boxes
 
@@ -32,14 +31,8 @@ def consistency(first: Boxes, second: Boxes) -> float:
     for found, members in _objects([first, second]):
         a, b = (found[rows] for rows in members[(members >= 0).all(1)].T)
         if len(a):
-            shared += float((overlaps(a, b).diagonal() * a.score * b.score).sum())
+            shared += float((a.overlaps(b).diagonal() * a.score * b.score).sum())
     return 2 * shared / max(float(first.score.sum() + second.score.sum()), 1e-9)
-
-
-def overlaps(first: Boxes, second: Boxes) -> np.ndarray:
-    """[N, M] IoUs of boxes of one class, else 0. For a crowd, the share inside it."""
-    a, b = (np.hstack([boxes.xyxy[:, :2], boxes.sides]) for boxes in (first, second))
-    return mask.iou(a, b, second.crowd.astype(np.uint8)) * (first.label[:, None] == second.label)
 
 
 def _objects(views: Sequence[Boxes]) -> Iterator[tuple[Boxes, np.ndarray]]:
@@ -50,7 +43,7 @@ def _objects(views: Sequence[Boxes]) -> Iterator[tuple[Boxes, np.ndarray]]:
         found, origin = Boxes.join(parts), np.repeat(range(len(parts)), list(map(len, parts)))
         if not len(found):
             continue
-        fits = (overlaps(found, found) >= SAME_OBJECT_IOU) * found.score
+        fits = (found.overlaps(found) >= SAME_OBJECT_IOU) * found.score
         own = origin == np.arange(len(views))[:, None]
         free, objects = np.ones(len(found), bool), []
         for leader in np.argsort(-found.score, kind="stable"):

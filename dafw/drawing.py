@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from dafw.agreement import overlaps
 from dafw.data.sets import Boxes, Category
 
 BLUE, GREEN, RED, AMBER, GREY = "#2979ff", "#00d45a", "#ff3030", "#ffc400", "#b0b0b0"
@@ -39,7 +38,7 @@ def judge(detections: Boxes, truth: Boxes) -> list[str]:
     """The colour of each detection, matched best first at an IoU of 0.5 as AP50 does."""
     if not len(detections) or not len(truth):
         return [RED] * len(detections)
-    iou = overlaps(detections, truth)
+    iou = detections.overlaps(truth)
     colours, free = [RED] * len(detections), ~truth.crowd
     for row in np.argsort(-detections.score, kind="stable"):
         if (fits := iou[row] * free).max() >= 0.5:

@@ -5,12 +5,12 @@ detector: {type: box_probe}
 pseudo_labeler:
   type: auto_threshold
   num_rounds: 2
-  views: [{}, {zoom: 1.5}]
+  views: [{}, {zoom: 0.7}, {zoom: 1.5}]
   lr_factor: 0.5
 train:
   lr: 2.0e-3
   weight_decay: 0.05
-  augment: {zoom: [0.65, 1.5]}
+  augment: {zoom: [0.65, 1.5], stretch: 2}
 
 variants:
   source_only:

@@ -19,11 +19,14 @@ detector: {type: dpm}
 variants:
   photo_dpm: {}
   photo_dpm_cde:
+    data: {source: {test: null}}
     pseudo_labeler: {type: expansion, restart: true}
   art_dpm:
     data: {source: *art, targets: [*photo]}
   art_dpm_cde:
-    data: {source: *art, targets: [*photo]}
+    data:
+      source: {name: art, train: {path: "${DATA}", split: art_train}}
+      targets: [*photo]
     pseudo_labeler: {type: expansion, restart: true}
 
 published:

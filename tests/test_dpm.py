@@ -87,8 +87,8 @@ def test_hog_of_a_ramp_has_its_closed_form():
 def test_the_shortlist_holds_the_best_pairs_and_every_class():
     twins, _ = random_model()
     pyramid = hog_pyramid(torch.rand(3, 96, 96), 5)
-    wanted = shortlist(twins, pyramid, classes=2, length=8)
-    assert wanted.view(2, -1).sum(1).tolist() == [4, 4]
+    wanted = shortlist(twins, pyramid, classes=2, length=12)
+    assert wanted.view(2, -1).sum(1).tolist() == [6, 6]
     best = torch.stack([twins.scores(level, slice(2))[0].amax((1, 2)) for level in pyramid], 1)
     assert best[wanted[:2]].min() >= best[~wanted[:2]].max()
 

@@ -117,6 +117,8 @@ class Augment(Settings):
     """Mirror half of the images left to right."""
     zoom: tuple[PositiveFloat, PositiveFloat] = (1, 1)
     """The range of a random scale factor. An enlarged image is cropped at a random place."""
+    stretch: Annotated[float, Field(ge=1, le=4)] = 1
+    """The largest random change of the aspect ratio, either way."""
     colour: Annotated[float, Field(ge=0, le=1)] = 0
     """Strength of random changes of brightness, contrast, saturation and hue."""
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from pycocotools import mask
 
 from dafw.files import digest
 
@@ -55,6 +56,12 @@ class Boxes:
     def sides(self) -> np.ndarray:
         """[N, 2] widths and heights."""
         return self.xyxy[:, 2:] - self.xyxy[:, :2]
+
+    def overlaps(self, other: Self) -> np.ndarray:
+        """[N, M] IoUs of boxes of one class, else 0. With a crowd, the share inside it."""
+        ours, theirs = (np.hstack([boxes.xyxy[:, :2], boxes.sides]) for boxes in (self, other))
+        ious = np.reshape(mask.iou(ours, theirs, other.crowd.astype(np.uint8)), (len(self), len(other)))
+        return ious * (self.label[:, None] == other.label)
 
     def mirrored(self, widths: np.ndarray | int) -> Self:
         """Left to right, in an image of that width for each box."""

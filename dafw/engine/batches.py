@@ -80,7 +80,8 @@ class Batches(Dataset[list[Batch]]):
     ) -> tuple[Tensor, Boxes, np.ndarray]:
         """Also returns the factor and the shift along y and along x."""
         zoom = np.exp(rng.uniform(*sorted(np.log(self.augment.zoom))))
-        scaled = fit(image, self.image_size, zoom)
+        stretch = self.augment.stretch ** rng.uniform(-0.5, 0.5) if self.augment.stretch > 1 else 1
+        scaled = fit(image, self.image_size, (zoom / stretch, zoom * stretch))
         scale = np.divide(scaled.shape[1:], image.shape[1:])[::-1]
         excess = np.subtract(scaled.shape[1:], self.image_size).clip(min=0)
         top, left = rng.integers(excess + 1)

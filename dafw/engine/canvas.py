@@ -58,11 +58,11 @@ class Examples(Sequence[Example]):
         )
 
 
-def fit(image: Tensor, image_size: Sequence[int], zoom: float = 1) -> Tensor:
-    """`image` [3, H, W] scaled to just fit `image_size`, times `zoom`."""
+def fit(image: Tensor, image_size: Sequence[int], zoom: Sequence[float] = (1, 1)) -> Tensor:
+    """`image` [3, H, W] scaled to just fit `image_size`, times `zoom` along y and x."""
     shape = image.shape[1:]
-    scale = zoom * min(limit / side for limit, side in zip(image_size, shape))
-    size = [max(round(side * scale), 1) for side in shape]
+    scale = min(limit / side for limit, side in zip(image_size, shape))
+    size = [max(round(side * scale * factor), 1) for side, factor in zip(shape, zoom)]
     return F.interpolate(image[None], size, mode="bilinear", antialias=True)[0]
 
 

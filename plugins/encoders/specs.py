@@ -21,7 +21,7 @@ class LocalSpec(EncoderSpec):
     """Dense SIFT, geometric blur, self-similarity, or HOG of the image or of its edges."""
     size: Side = 256
     """Each image is scaled so that its longer side has this many pixels."""
-    step: PositiveInt = 4
+    step: PositiveInt = 5
     """Pixels between descriptors. HOG has one for each cell."""
     cells: Annotated[tuple[Annotated[int, Field(ge=2, le=16)], ...], Field(min_length=1)] = (
         4,

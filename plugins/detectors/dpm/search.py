@@ -13,7 +13,7 @@ from .pyramid import Level
 COVERS = 0.7  # the IoU with which a root must cover a positive
 PEAKS = 3  # for each filter and level
 # No class may take more of a shortlist than this, or than its even share if that is more.
-PER_CLASS = 4
+PER_CLASS = 6
 
 
 def shortlist(scouts: Filters, pyramid: list[Level], classes: int, length: int | None) -> Tensor:

@@ -25,9 +25,9 @@ class DpmSpec(DetectorSpec):
     root_cells: Annotated[int, Field(ge=16, le=100)] = 56
     """The area of a root filter in cells of 8×8 pixels, and so of the smallest object found."""
     levels_per_octave: PositiveInt = 5
-    shortlist: PositiveInt | None = 64
+    shortlist: PositiveInt | None = 128
     """Parts are placed for this many pairs of a root and a level, best first. Null is all."""
-    c: PositiveFloat = 0.002
+    c: PositiveFloat = 0.02
     """The SVM's weight of the hinge loss."""
     root_rounds: NonNegativeInt = 2
     """Rounds of relabelling and mining before the parts are added."""

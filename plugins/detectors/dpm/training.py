@@ -19,7 +19,7 @@ from .specs import DpmSpec
 from .start import start_parts, start_roots
 from .svm import solve
 
-MINED = 200  # new negatives for a component in a round
+MINED = 350  # new negatives for a component in a round
 MINED_PER_IMAGE = 2
 MARGIN_SCORE = -1.02
 UNUSED_BIAS = -100
