@@ -151,6 +151,8 @@ class SelfTrainingSpec(Spec):
     """Weight of the source's detection loss in the rounds."""
     target_weight: NonNegativeFloat = 0.5
     """Weight of each target's detection loss."""
+    regress: bool = True
+    """Learn the positions of pseudo-labels, and not only what they show."""
 
     def rounds(self) -> Sequence[Self]:
         """One spec for each round. Experiments whose first rounds are equal share them."""

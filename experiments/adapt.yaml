@@ -5,7 +5,7 @@ detector: {type: box_probe}
 pseudo_labeler:
   type: auto_threshold
   num_rounds: 2
-  views: [{}, {zoom: 0.7}, {zoom: 1.5}]
+  regress: false
   lr_factor: 0.5
 train:
   lr: 2.0e-3

@@ -46,7 +46,9 @@ def test_the_tokens_are_timms(name):
 
 def test_features_are_computed_once_and_move_with_the_augmentation(experiment):
     data = load_labelled(DataRef(path=experiment.parent / "sim"), "train", {})
-    batches = Batches([Stream(data, 4)], (64, 96), Augment(zoom=(1.2, 1.6), stretch=1.4), 0, with_origin=True)
+    batches = Batches(
+        [Stream(data, 4)], (64, 96), Augment(zoom=(1.2, 1.6), stretch=1.4), 0, with_origin=True
+    )
     encoder = Pooling(1, 1)
     for step in range(3):
         batch = FeatureStore(encoder, Cache(), 1e9).supply(batches[step][0])

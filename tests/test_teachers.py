@@ -30,10 +30,10 @@ def test_thresholds_follow_each_class_however_timid_the_model(timidity):
     assert counts[0] == 10 and counts[1] >= 2 and len(labels) == 14
 
 
-def test_a_box_inside_a_better_one_of_its_class_is_no_label():
-    boxes = [[0, 0, 40, 20], [2, 2, 15, 20], [2, 2, 15, 20]]
-    labels = AutoThresholdSpec().build().select(Boxes.of([0] * 3, boxes, [0, 0, 1], score=[0.9, 0.8, 0.8]))
-    assert labels.label.tolist() == [0, 1]
+def test_a_box_inside_or_around_a_better_one_of_its_class_is_no_label():
+    boxes = [[0, 0, 40, 20], [2, 2, 15, 20], [0, 0, 99, 20], [50, 0, 90, 20], [2, 2, 15, 20]]
+    detections = Boxes.of([0] * 5, boxes, [0, 0, 0, 0, 1], score=[0.9, 0.88, 0.86, 0.84, 0.8])
+    assert AutoThresholdSpec().build().select(detections).score.tolist() == [0.9, 0.84, 0.8]
 
 
 def test_a_camera_that_seldom_sees_an_object_gets_no_labels_from_noise():

@@ -60,7 +60,9 @@ class Boxes:
     def overlaps(self, other: Self) -> np.ndarray:
         """[N, M] IoUs of boxes of one class, else 0. With a crowd, the share inside it."""
         ours, theirs = (np.hstack([boxes.xyxy[:, :2], boxes.sides]) for boxes in (self, other))
-        ious = np.reshape(mask.iou(ours, theirs, other.crowd.astype(np.uint8)), (len(self), len(other)))
+        ious = np.reshape(
+            mask.iou(ours, theirs, other.crowd.astype(np.uint8)), (len(self), len(other))
+        )
         return ious * (self.label[:, None] == other.label)
 
     def mirrored(self, widths: np.ndarray | int) -> Self:

@@ -27,6 +27,7 @@ class Stream:
     data: ImageSet | LabelledSet
     batch_size: int
     loss_weight: float = 1
+    regress: bool = True
 
     @property
     def images(self) -> ImageSet:
@@ -73,7 +74,9 @@ class Batches(Dataset[list[Batch]]):
             Origin(stack(originals, self.image_size).images, torch.stack(moves)) if moves else None
         )
         targets = _pad(boxes, labelled) if any(labelled) else None
-        return stack(images, self.image_size)._replace(targets=targets, origin=origin)
+        return stack(images, self.image_size)._replace(
+            targets=targets, regress=stream.regress, origin=origin
+        )
 
     def _augment(
         self, image: Tensor, boxes: Boxes, rng: np.random.Generator

@@ -102,10 +102,10 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
     def distil(self, teacher: Self) -> dict[str, Tensor]:
         positive = self._match().positive
         focal = quality_focal_loss(self._logits, teacher._logits.sigmoid()).sum(2)
-        return {
-            "class": (focal * self._image_weights(positive)).sum(),
-            "box": self._box_loss(positive, teacher._deltas_at(positive)),
-        }
+        losses = {"class": (focal * self._image_weights(positive)).sum()}
+        if self.batch.regress:
+            losses["box"] = self._box_loss(positive, teacher._deltas_at(positive))
+        return losses
 
     def detections(self) -> list[Detections]:
         spec, classes = self.detector.spec, self.detector.num_classes

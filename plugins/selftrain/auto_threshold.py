@@ -14,8 +14,10 @@ from dafw.nn import Boxes, PseudoLabeler
 # The many faint detections would add up to objects that are not there.
 FAINT = 0.2
 LEAST_SURE = 0.25
-# A box that lies this far inside a better one of its class shows a part of the same object.
-NESTED_SHARE = 0.8
+# A box shows a part of an object if this share of it lies inside a better box of its class,
+PART_SHARE = 0.85
+# and a group of objects if it holds this share of a better box.
+GROUP_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,9 @@ class AutoThreshold(PseudoLabeler):
         # Where few frames or none show an object, the usual best is a mistake.
         sure = max(usual_best, 0.6 * best_of_image.max(), LEAST_SURE)
         thresholds = np.zeros(detections.label.max() + 1)
-        detections = _whole_objects(detections[detections.score >= self.ignore_share * FAINT * sure])
+        detections = _single_objects(
+            detections[detections.score >= self.ignore_share * FAINT * sure]
+        )
         chances = np.minimum(detections.score / sure, 1)
         for label in np.unique(detections.label):
             thresholds[label] = _threshold(chances[detections.label == label])
@@ -39,12 +43,15 @@ class AutoThreshold(PseudoLabeler):
         return replace(detections, crowd=chances < needed)[chances >= self.ignore_share * needed]
 
 
-def _whole_objects(detections: Boxes) -> Boxes:
-    ordered, kept = detections.sorted(), []
-    for image in np.unique(ordered.image):
-        own = ordered.in_image(image)
-        inside = own.overlaps(replace(own, crowd=np.ones(len(own), bool))) > NESTED_SHARE
-        kept.append(own[~(inside & (own.score > own.score[:, None])).any(1)])
+def _single_objects(detections: Boxes) -> Boxes:
+    ranked, kept = detections[np.lexsort((-detections.score, detections.image))], []
+    for image in np.unique(ranked.image):
+        own = ranked.in_image(image)
+        keep = np.ones(len(own), bool)
+        inside = own.overlaps(replace(own, crowd=keep))  # the share of each row in each column
+        for row, clashes in enumerate(np.triu((inside.T > PART_SHARE) | (inside > GROUP_SHARE), 1)):
+            keep &= ~(clashes & keep[row])
+        kept.append(own[keep])
     return Boxes.join(kept)
 
 

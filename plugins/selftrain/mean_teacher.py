@@ -45,7 +45,7 @@ class MeanTeacher(OnlineLabeler):
             # Soft scores are safe to learn from even where the teacher is sure of nothing.
             everywhere = targets._replace(labelled=torch.ones_like(targets.labelled))
             return student.open(strong._replace(targets=everywhere)).distil(teacher)
-        return student.open(strong._replace(targets=targets, regress=spec.regress)).losses()
+        return student.open(strong._replace(targets=targets)).losses()
 
     @torch.no_grad()
     def update(self, student: Detector) -> None:

@@ -37,7 +37,7 @@ class AutoThresholdSpec(PseudoLabelerSpec):
 
     type: Literal["auto_threshold"] = "auto_threshold"
     num_rounds: PositiveInt = 1
-    ignore_share: Score = 0.4
+    ignore_share: Score = 0.5
     """A detection between this share of its threshold and the threshold is ignored."""
 
     def rounds(self) -> list[Self]:
@@ -72,8 +72,6 @@ class MeanTeacherSpec(OnlineLabelerSpec):
     """`hard` keeps the boxes above `threshold`; `soft` distils the teacher's scores and boxes."""
     threshold: Score = 0.5
     """Published: 0.8, which a short run seldom reaches."""
-    regress: bool = True
-    """Learn the positions of hard labels, and not only their classes."""
     momentum: Annotated[float, Field(ge=0, lt=1)] | None = None
     """Published: 0.9996. By default the average remembers a sixth of the round."""
     weak_source: bool = False

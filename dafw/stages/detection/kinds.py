@@ -50,6 +50,7 @@ class Round(Settings):
     start: Key | None
     source_weight: float
     target_weight: float
+    regress: bool
     empty_is_background: bool = False
 
 

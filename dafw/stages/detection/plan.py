@@ -118,6 +118,7 @@ class DetectionPlanner:
                 start=None if labeler.restart else previous,
                 source_weight=labeler.source_weight,
                 target_weight=labeler.target_weight,
+                regress=labeler.regress,
                 empty_is_background=bool(offline and offline.empty_is_background),
             ),
         }

@@ -92,17 +92,16 @@ def _source_stream(stage: TrainDetector, shop: Workshop) -> Stream:
 
 def _target_streams(stage: TrainDetector, shop: Workshop) -> list[Stream]:
     targets = [target.load() for target in stage.targets]
-    if not stage.round or stage.round.online:
-        weight = stage.round.target_weight if stage.round else 1
-        return [Stream(images, stage.train.target_batch, weight) for images in targets]
-    streams = []
-    for images, key in zip(targets, stage.round.labels):
+    batch_size, round_ = stage.train.target_batch, stage.round
+    if not round_:
+        return [Stream(images, batch_size) for images in targets]
+    sets: list[ImageSet | LabelledSet] = [*targets]
+    for number, (images, key) in enumerate(zip(targets, round_.labels)):
         boxes = read_boxes(shop.cache.folder(key))
         unlabelled = ~np.isin(np.arange(len(images)), boxes.image[~boxes.crowd])
-        unlabelled &= not stage.round.empty_is_background
-        data = LabelledSet(images, stage.classes, boxes, unlabelled)
-        streams.append(Stream(data, stage.train.target_batch, stage.round.target_weight))
-    return streams
+        unlabelled &= not round_.empty_is_background
+        sets[number] = LabelledSet(images, stage.classes, boxes, unlabelled)
+    return [Stream(data, batch_size, round_.target_weight, round_.regress) for data in sets]
 
 
 def _labelled_images(sets: Sequence[LabelledSet]) -> LabelledSet:
