@@ -4,8 +4,6 @@ title: Adaptation
 detector: {type: box_probe}
 pseudo_labeler:
   type: auto_threshold
-  num_rounds: 2
-  regress: false
   lr_factor: 0.5
 train:
   lr: 2.0e-3

@@ -33,7 +33,8 @@ def test_thresholds_follow_each_class_however_timid_the_model(timidity):
 def test_a_box_inside_or_around_a_better_one_of_its_class_is_no_label():
     boxes = [[0, 0, 40, 20], [2, 2, 15, 20], [0, 0, 99, 20], [50, 0, 90, 20], [2, 2, 15, 20]]
     detections = Boxes.of([0] * 5, boxes, [0, 0, 0, 0, 1], score=[0.9, 0.88, 0.86, 0.84, 0.8])
-    assert AutoThresholdSpec().build().select(detections).score.tolist() == [0.9, 0.84, 0.8]
+    labels = AutoThresholdSpec().build().select(detections)
+    assert labels.crowd.tolist() == [False, True, True, False, False]
 
 
 def test_a_camera_that_seldom_sees_an_object_gets_no_labels_from_noise():

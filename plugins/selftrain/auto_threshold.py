@@ -1,8 +1,8 @@
 """Thresholds from the scores themselves.
 
-If a detection with score s were right with probability s, a class would have Σs objects. In a new
-domain, and after a short run, a detector is too timid for that. So scores are first stretched until
-the camera's best reach 1, and a class's Σ√s best detections become labels.
+A detection with score s is right with a probability of about s, so a class has about Σs objects.
+That many of its best detections become labels. A short run scores everything too low, so scores
+are first stretched until the camera's best reach 1.
 """
 
 from dataclasses import dataclass, replace
@@ -14,9 +14,9 @@ from dafw.nn import Boxes, PseudoLabeler
 # The many faint detections would add up to objects that are not there.
 FAINT = 0.2
 LEAST_SURE = 0.25
-# A box shows a part of an object if this share of it lies inside a better box of its class,
+# A box may show only a part of an object if this share of it lies inside a better box,
 PART_SHARE = 0.85
-# and a group of objects if it holds this share of a better box.
+# or a group of objects if it holds this share of a better box.
 GROUP_SHARE = 0.6
 
 
@@ -27,35 +27,34 @@ class AutoThreshold(PseudoLabeler):
     def select(self, detections: Boxes) -> Boxes:
         if not len(detections):
             return detections
-        best_of_image = np.zeros(detections.image.max() + 1)
-        np.maximum.at(best_of_image, detections.image, detections.score)
-        usual_best = np.quantile(best_of_image[best_of_image > 0], 0.9)
+        ranked = detections[np.lexsort((-detections.score, detections.image))]
+        best_of_image = ranked.score[np.unique(ranked.image, return_index=True)[1]]
         # Where few frames or none show an object, the usual best is a mistake.
-        sure = max(usual_best, 0.6 * best_of_image.max(), LEAST_SURE)
-        thresholds = np.zeros(detections.label.max() + 1)
-        detections = _single_objects(
-            detections[detections.score >= self.ignore_share * FAINT * sure]
-        )
-        chances = np.minimum(detections.score / sure, 1)
-        for label in np.unique(detections.label):
-            thresholds[label] = _threshold(chances[detections.label == label])
-        needed = thresholds[detections.label]
-        return replace(detections, crowd=chances < needed)[chances >= self.ignore_share * needed]
+        sure = max(np.quantile(best_of_image, 0.9), 0.6 * best_of_image.max(), LEAST_SURE)
+        ranked = ranked[ranked.score >= self.ignore_share * FAINT * sure]
+        chances, single = np.minimum(ranked.score / sure, 1), _single_objects(ranked)
+        needed = np.ones(len(ranked))
+        for label in np.unique(ranked.label):
+            own = ranked.label == label
+            needed[own] = _threshold(chances[own & single])
+        doubtful = (chances < needed) | ~single
+        return replace(ranked, crowd=doubtful)[chances >= self.ignore_share * needed]
 
 
-def _single_objects(detections: Boxes) -> Boxes:
-    ranked, kept = detections[np.lexsort((-detections.score, detections.image))], []
+def _single_objects(ranked: Boxes) -> np.ndarray:
+    """False for a box inside or around a better one of its class."""
+    single = [np.zeros(0, bool)]
     for image in np.unique(ranked.image):
         own = ranked.in_image(image)
         keep = np.ones(len(own), bool)
         inside = own.overlaps(replace(own, crowd=keep))  # the share of each row in each column
         for row, clashes in enumerate(np.triu((inside.T > PART_SHARE) | (inside > GROUP_SHARE), 1)):
             keep &= ~(clashes & keep[row])
-        kept.append(own[keep])
-    return Boxes.join(kept)
+        single.append(keep)
+    return np.concatenate(single)
 
 
 def _threshold(chances: np.ndarray) -> float:
     likely = np.sort(chances[chances >= FAINT])[::-1]
-    objects = round(np.sqrt(likely).sum())
+    objects = round(likely.sum())
     return float(likely[objects - 1]) if objects else 1

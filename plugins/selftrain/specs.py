@@ -37,7 +37,7 @@ class AutoThresholdSpec(PseudoLabelerSpec):
 
     type: Literal["auto_threshold"] = "auto_threshold"
     num_rounds: PositiveInt = 1
-    ignore_share: Score = 0.5
+    ignore_share: Score = 0.4
     """A detection between this share of its threshold and the threshold is ignored."""
 
     def rounds(self) -> list[Self]:
