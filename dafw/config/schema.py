@@ -272,7 +272,7 @@ class Search(Settings):
     """Dotted keys, such as `train.lr`, and the values to try in every variant."""
     samples: PositiveInt = 1
     """Random draws for each point of the grid."""
-    objective: Literal["label_free", "source", "oracle"] = "label_free"
+    objective: Literal["label_free", "source", "oracle"] = "source"
     """The best has the highest label-free score, or AP50 on the source's or the targets' tests."""
 
 

@@ -7,5 +7,5 @@ variants:
     detector: *detector
     train: *train
     teacher: {variant: teacher}
-    pseudo_labeler: {num_rounds: 1, target_weight: 1, source_weight: 0.5}
+    pseudo_labeler: {target_weight: 1, source_weight: 0.5}
   teacher: {}
