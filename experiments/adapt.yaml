@@ -2,9 +2,7 @@
 title: Adaptation
 
 detector: {type: box_probe}
-pseudo_labeler:
-  type: auto_threshold
-  lr_factor: 0.5
+aligners: [{type: mean_shift}]
 train:
   lr: 2.0e-3
   weight_decay: 0.05

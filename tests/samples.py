@@ -107,7 +107,7 @@ def write_video(path, frames, rotation=0):
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 10, {"crf": "10"})
-        stream.width, stream.height = frames[0].size
+        stream.codec_context.width, stream.codec_context.height = frames[0].size
         if rotation:
             stream.set_display_rotation(rotation)
         for frame in frames:

@@ -5,6 +5,7 @@ import pytest
 from samples import TINY_VIT, cli, scene, write_coco, write_video
 
 import dafw
+from dafw.config.experiment import load_experiment
 from dafw.data.sets import Boxes, ImageSet, LabelledSet
 from dafw.engine import sizing
 
@@ -29,7 +30,7 @@ def test_a_source_and_a_video_without_labels_give_a_model_and_a_report(tmp_path)
         "door=door.mp4",
         "--out",
         "out",
-        *(f"--set={text}" for text in QUICK),
+        *(f"--set={text}" for text in [*QUICK, "pseudo_labeler.type=auto_threshold"]),
     )
     assert result.returncode == 0, result.stderr
     assert "Image size: 128 high, 192 wide" in result.stderr and "Expected time" in result.stderr
@@ -46,7 +47,7 @@ def test_every_domain_with_a_test_set_gets_rows(experiment):
     root = experiment.parent
     data = {"source": root / "sim", "targets": {"fog": root / "fog", "dusk": root / "dusk"}}
     tests = {"source": root / "sim", "fog": root / "fog"}
-    outcome = dafw.adapt(**data, tests=tests, out="out", set=[*QUICK, "pseudo_labeler=null"])
+    outcome = dafw.adapt(**data, tests=tests, out="out", set=QUICK)
     assert [(row["variant"], row["domain"]) for row in outcome.rows] == [
         (variant, domain) for variant in ("source_only", "adapted") for domain in tests
     ]
@@ -56,6 +57,22 @@ def test_every_domain_with_a_test_set_gets_rows(experiment):
     assert [s["trials"] for s in planned.stages if s["kind"] == "translate"] == [["adapted/seed0"]]
     with pytest.raises(dafw.UserError, match="Did you mean 'fog'"):
         dafw.adapt(**data, tests={"fgo": root / "fog"}, out="out")
+
+
+def test_the_overlays_of_adapt_plan_a_student_and_the_ablations(experiment):
+    data = {"source": experiment.parent / "sim", "targets": {"fog": experiment.parent / "fog"}}
+    student = dafw.adapt(
+        **data,
+        overlays=["models/resnet18_student"],
+        set=["train.source_batch=1"],
+        out="out",
+        dry_run=True,
+    )
+    trainings = {s["title"]: s["trials"] for s in student.stages if s["kind"] == "train"}
+    assert (
+        trainings["teacher train"] == ["adapted/seed0", "teacher/seed0"] and "round 1" in trainings
+    )
+    assert len(load_experiment("adapt", ["models/leave_one_out"]).variants) == 8
 
 
 @pytest.mark.parametrize(

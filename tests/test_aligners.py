@@ -7,11 +7,17 @@ import torch
 from torch.nn import functional as F
 from torchvision.ops import sigmoid_focal_loss
 
-from dafw.nn import Pass, reverse_gradient
+from dafw.nn import Encoded, Pass, reverse_gradient
 from dafw.plugin import Tap
 from dafw.testing import example_batch
 from dafw_plugins.aligners.classifiers import ramp
-from dafw_plugins.aligners.specs import DaFasterSpec, DaRetinaNetSpec, GrlSpec, StrongWeakSpec
+from dafw_plugins.aligners.specs import (
+    DaFasterSpec,
+    DaRetinaNetSpec,
+    GrlSpec,
+    MeanShiftSpec,
+    StrongWeakSpec,
+)
 
 TAPS = {name: Tap(16, 8) for name in ("c2", "c3", "c4", "c5", "roi")}
 
@@ -196,3 +202,16 @@ def test_the_context_trains_the_heads_and_not_the_backbone():
     aligner.context(passes[0]).sum().backward()
     assert passes[0].x.grad is None
     assert aligner.local_encoder[0].weight.grad.any()
+
+
+def test_mean_shift_gives_the_source_a_targets_means_and_leaves_the_padding():
+    def batch(level):
+        encoded = Encoded(torch.full((2, 5, 4, 6), 10 * level), torch.full((2, 7), -level))
+        return example_batch()._replace(images=torch.full((2, 3, 64, 96), level), encoded=encoded)
+
+    aligner = MeanShiftSpec(share=1).build({}, [0, 1])
+    aligner.prepare([batch(0.2), batch(0.4)])
+    source, target = aligner.prepare([batch(0.2), batch(0.8)])
+    moved = source.images[0], source.encoded.grid[0] / 10, -source.encoded.summary
+    assert all(torch.allclose(part, torch.tensor(0.6)) for part in moved)
+    assert (source.images[1, :, 32:] == 0.2).all() and (target.images == 0.8).all()

@@ -149,7 +149,7 @@ def test_benchmark_overlays_read_the_published_layouts(overlay, source_images, c
     for name in ("clipart", "watercolor", "comic"):
         write_voc_set(data / name, ["dog"], ["train", "test"])
     (trial,) = plan(load_experiment("ablation_c3", [f"data/{overlay}"], only=["mda_c3"])).trials
-    training, scoring = trial.steps[0].stage, trial.steps[-1].stage
+    training, scoring = trial.steps[0].stage, [step for step in trial.steps if step.role][-1].stage
     assert isinstance(training, TrainDetector) and isinstance(scoring, Score)
     assert [category.name for category in training.classes] == classes
     assert len(training.labelled[0].load().images) == source_images

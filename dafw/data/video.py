@@ -41,7 +41,7 @@ def frames(path: Path, stride: int) -> Iterator[tuple[int, Image.Image]]:
     """Every `stride`-th frame, with its number, as a player would show it."""
     with _open(path) as stream:
         stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-        stream.thread_type = "SLICE"  # frame threads would swallow decoding errors
+        stream.codec_context.thread_type = "SLICE"  # frame threads would swallow decoding errors
         widening = float(stream.sample_aspect_ratio or 1)
         for index, frame in enumerate(stream.container.decode(stream)):  # type: ignore[attr-defined]
             if index % stride == 0:
@@ -75,7 +75,9 @@ def writer(path: Path, rate: Fraction) -> Iterator[Callable[[Image.Image], None]
 
         def write(image: Image.Image) -> None:
             if not stream.codec_context.is_open:  # H.264 needs even sides
-                stream.width, stream.height = (side + side % 2 for side in image.size)
+                stream.codec_context.width, stream.codec_context.height = (
+                    side + side % 2 for side in image.size
+                )
             container.mux(stream.encode(av.VideoFrame.from_image(image)))
 
         yield write

@@ -28,6 +28,8 @@ class Objective(nn.Module):
         self._label_readings: dict[str, Tensor | float] = {}
 
     def forward(self, batches: Sequence[Batch], progress: float) -> dict[str, Tensor]:
+        for aligner in self.model.aligners:
+            batches = aligner.prepare(batches)
         passes = [self.model.open(batch) for batch in batches]
         losses = {
             f"@{domain}/{name}": weight * loss

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from torch import Tensor, nn
 
+from dafw.nn.batch import Batch
 from dafw.nn.detector import Pass
 
 
@@ -20,6 +21,10 @@ class Aligner(nn.Module, ABC):
 
         `passes` has one pass for each domain, the source first. `progress` runs from 0 to 1.
         """
+
+    def prepare(self, batches: Sequence[Batch]) -> Sequence[Batch]:
+        """May change a training step's batches, the source's first, before they are opened."""
+        return batches
 
     def context(self, pass_: Pass) -> Tensor:
         """[B, context_size], for an aligner whose spec declares a context."""

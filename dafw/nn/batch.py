@@ -41,6 +41,14 @@ class Batch(NamedTuple):
     regress: bool = True
     origin: Origin | None = None
 
+    def mask(self, features: Tensor) -> Tensor:
+        """[B, 1, H, W]: true where a map of the canvas shows the image and not its padding."""
+        rows, columns = (
+            torch.arange(cells, device=self.sizes.device) * pixels < size[:, None] * cells
+            for cells, pixels, size in zip(features.shape[2:], self.images.shape[2:], self.sizes.T)
+        )
+        return rows[:, None, :, None] & columns[:, None, None, :]
+
     def to(self, device: torch.device) -> "Batch":
         """On `device`. Loaders send pixels as bytes, which are scaled here, after the copy."""
         images = self.images.to(device, non_blocking=True)

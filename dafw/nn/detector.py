@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
-import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
@@ -35,13 +34,7 @@ class Pass(ABC):
 
     def mask(self, tap: str) -> Tensor:
         """[B, 1, H, W]: true where `features(tap)` shows the image and not its padding."""
-        rows, columns = (
-            torch.arange(cells, device=self.batch.sizes.device) * pixels < size[:, None] * cells
-            for cells, pixels, size in zip(
-                self.features(tap).shape[2:], self.batch.images.shape[2:], self.batch.sizes.T
-            )
-        )
-        return rows[:, None, :, None] & columns[:, None, None, :]
+        return self.batch.mask(self.features(tap))
 
     @abstractmethod
     def compute(self, tap: str) -> dict[str, Tensor]:

@@ -25,6 +25,12 @@ def check_aligner(spec: AlignerSpec) -> None:
     taps = {name: Tap(16, None if name == "roi" else 8) for name in spec.reads()}
     for num_targets in (1, 3):
         aligner = spec.build(taps, spec.domain_classes(num_targets)).train()
+        given = [example_batch(), *[example_batch(1)._replace(targets=None)] * num_targets]
+        for before, after in zip(given, aligner.prepare(given), strict=True):
+            assert after.images.shape == before.images.shape, "`prepare` must keep the size"
+            assert after.images.isfinite().all(), "`prepare` must give finite pixels"
+        if not taps:
+            continue
         optimizer = torch.optim.Adam([nn.Parameter(torch.zeros(1)), *aligner.parameters()])
         for _ in range(2):  # a discriminator may start at zero, and pass no gradient at first
             passes = [_RandomPass(taps, domain) for domain in range(num_targets + 1)]

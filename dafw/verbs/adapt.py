@@ -92,7 +92,7 @@ def adapt(
     )
     say(f"Image size: {recipe.data.image_size[0]} high, {recipe.data.image_size[1]} wide")
     say(f"Objects: {small:.0f} to {large:.0f} pixels{scales}")
-    say(f"Steps: {recipe.train.steps} of {recipe.train.source_batch} images, then adaptation")
+    say(f"Steps: {recipe.train.steps} of {recipe.train.source_batch} source images")
     say(f"Expected time: about {duration(expected_seconds(planned, device))} on {device}")
     if dry_run:
         return outline(planned, folder)

@@ -6,6 +6,7 @@ variants:
   adapted:
     detector: *detector
     train: *train
+    aligners: []
     teacher: {variant: teacher}
-    pseudo_labeler: {target_weight: 1, source_weight: 0.5}
+    pseudo_labeler: {type: auto_threshold, target_weight: 1, source_weight: 0.5}
   teacher: {}

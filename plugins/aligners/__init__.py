@@ -2,13 +2,13 @@
 
 from dafw.plugin import AlignerSpec, SubspaceSpec, hookimpl
 
-from .specs import DaFasterSpec, DaRetinaNetSpec, GrlSpec, StrongWeakSpec
+from .specs import DaFasterSpec, DaRetinaNetSpec, GrlSpec, MeanShiftSpec, StrongWeakSpec
 from .subspace_specs import AlignmentSpec, GfkLdaSpec, GfkPcaSpec, SourcePcaSpec, TargetPcaSpec
 
 
 @hookimpl
 def dafw_aligners() -> list[type[AlignerSpec]]:
-    return [GrlSpec, DaRetinaNetSpec, DaFasterSpec, StrongWeakSpec]
+    return [MeanShiftSpec, GrlSpec, DaRetinaNetSpec, DaFasterSpec, StrongWeakSpec]
 
 
 @hookimpl

@@ -117,3 +117,19 @@ class StrongWeakSpec(BaselineSpec):
         from .strong_weak import StrongWeak
 
         return StrongWeak(self, taps, domain_classes)
+
+
+class MeanShiftSpec(AlignerSpec):
+    """Trains on source images whose mean colour and frozen features are moved to a target's."""
+
+    type: Literal["mean_shift"] = "mean_shift"
+    share: Annotated[float, Field(ge=0, le=1)] = 0.75
+    """Of the source's images that are moved."""
+
+    def reads(self) -> Sequence[str]:
+        return ()
+
+    def build(self, taps: Mapping[str, Tap], domain_classes: Sequence[int]) -> Aligner:
+        from .mean_shift import MeanShift
+
+        return MeanShift(self, domain_classes)
