@@ -4,10 +4,10 @@ import json
 import tempfile
 from pathlib import Path
 
-import cv2
 from detectron2 import model_zoo
 from detectron2.data import DatasetMapper, build_detection_train_loader
 from detectron2.data.datasets import load_coco_json
+from detectron2.data.detection_utils import read_image
 from detectron2.data.transforms import RandomFlip
 from detectron2.engine import DefaultPredictor
 from detectron2.evaluation.coco_evaluation import instances_to_coco_json
@@ -76,7 +76,7 @@ def predict() -> None:
         predictor, found = DefaultPredictor(config), []
         tamed(predictor.model)
         for number, file in enumerate(sorted(Path(job["images"]).iterdir())):
-            instances = predictor(cv2.imread(str(file)))["instances"]
+            instances = predictor(read_image(str(file), "BGR"))["instances"]
             found += instances_to_coco_json(instances.to("cpu"), number)
         with tempfile.TemporaryFile("w") as out:
             json.dump(found, out)

@@ -15,7 +15,7 @@ from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 from dafw.nn import Batch, Detections
 
-from ..winograd import convolve
+from ..winograd import MIN_CHANNELS, convolve
 from .boxes import Match, decode, encode, match, suppress
 from .cells import cells
 from .losses import quality_focal_loss
@@ -24,7 +24,7 @@ from .sparse import sparse_tower
 from .specs import RetinaNetSpec
 
 PRIOR_PROBABILITY = 0.01
-# With more of the cells wanted, their neighbourhoods cover so much that a dense tower is faster.
+# With more of the cells wanted, their neighbourhoods cover so much that Winograd's way is faster.
 SPARSE_SHARE = 0.1
 
 
@@ -50,7 +50,8 @@ class Tower(nn.Module):
     def forward(self, pyramid: Sequence[Tensor], wanted: Tensor | None = None) -> Tensor:
         """[B, cells of all levels, outputs]; meaningful only where `wanted` [B, cells] is true."""
         on_cpu = pyramid[0].is_cpu and not torch.jit.is_tracing()
-        if on_cpu and wanted is not None and wanted.float().mean() < SPARSE_SHARE:
+        narrow = self.output.in_channels < MIN_CHANNELS
+        if on_cpu and wanted is not None and (narrow or wanted.float().mean() < SPARSE_SHARE):
             values = sparse_tower(self.convs(), pyramid, wanted).float()
             return values.new_zeros(*wanted.shape, values.shape[1]).index_put((wanted,), values)
         *inner, last = ((conv.weight, conv.get_parameter("bias")) for conv in self.convs())
