@@ -38,9 +38,9 @@ class PyramidDetector(Detector):
         self.levels = [f"p{level}" for level in spec.pyramid_levels]
         self.inputs = [f"c{level}" for level in spec.pyramid_levels if level <= 5]
         if spec.backbone in RESNETS:
-            self.backbone = ResNet(spec.backbone, spec.frozen_level)
+            extra, self.backbone = top(), ResNet(spec.backbone, spec.frozen_level)
             channels = [spec.taps()[name].channels for name in self.inputs]
-            self.fpn = FeaturePyramidNetwork(channels, spec.width, top())
+            self.fpn = FeaturePyramidNetwork(channels, spec.width, extra)
             accelerate(self.fpn)
         else:
             from .foundation import Foundation, TokenPyramid  # timm is slow to import
