@@ -38,6 +38,8 @@ def test_a_source_and_a_video_without_labels_give_a_model_and_a_report(tmp_path)
     assert json.loads((tmp_path / "out/results.json").read_text()) == []
     page = (tmp_path / "out/report.html").read_text()
     assert "Detections on cameras without labels" in page and "round 1, door" in page
+    labels = json.loads((tmp_path / "out/adapted/seed0/pseudo_labels/final_door.json").read_text())
+    assert len(labels["images"]) == 4
     again = dafw.run("out/experiment.yaml", dry_run=True)
     assert again.variants == ["source_only", "adapted"]
     assert all(stage["cached"] for stage in again.stages)

@@ -7,6 +7,7 @@ from dafw.cache import SUMMARY, Cache
 from dafw.config.schema import Recipe
 from dafw.config.yaml import dump_yaml
 from dafw.data.predictions import as_coco, with_ids_of
+from dafw.drawing import SHOWN_SCORE
 from dafw.files import read_json
 from dafw.journal import with_names
 from dafw.output import OutputFolder
@@ -29,7 +30,9 @@ def check_output(plan: Plan, out: OutputFolder) -> None:
     for trial in plan.trials:
         names += [f"{trial.name}/{name}" for name in (MODEL, "config.yaml")]
         for step in trial.steps:
-            names += filter(None, (_boxes_name(trial, step), _picture_name(trial, step)))
+            names += filter(
+                None, (name(trial, step) for name in (_boxes_name, _confident_name, _picture_name))
+            )
     out.check(names)
 
 
@@ -90,6 +93,8 @@ def _collect_step(plan: Plan, trial: Trial, step: Step, out: OutputFolder) -> St
             images, classes = plan.inputs.image_set(stage.images), stage.classes
         boxes = read_boxes(folder if isinstance(stage, Label) else cache.folder(stage.detections))
         out.write_json(str(_boxes_name(trial, step)), as_coco(images, classes, boxes))
+        if name := _confident_name(trial, step):
+            out.write_json(name, as_coco(images, classes, boxes[boxes.score >= SHOWN_SCORE]))
     details: dict[str, Any] = {k: v for k, v in summary.items() if k in StageRecord.model_fields}
     details["curves"] = {with_names(tag, trial.domains): v for tag, v in summary["curves"].items()}
     if summary.get("gap"):
@@ -104,6 +109,11 @@ def _boxes_name(trial: Trial, step: Step) -> str | None:
         return f"{trial.name}/pseudo_labels/{_stem(step)}.json"
     assessed = isinstance(step.stage, Score | Preview)
     return f"{trial.name}/predictions/{step.domain}.json" if assessed else None
+
+
+def _confident_name(trial: Trial, step: Step) -> str | None:
+    unscored = isinstance(step.stage, Preview)
+    return f"{trial.name}/pseudo_labels/final_{step.domain}.json" if unscored else None
 
 
 def _picture_name(trial: Trial, step: Step) -> str | None:
