@@ -49,6 +49,10 @@ class Boxes:
         """The boxes of one image. The rows must be sorted by image."""
         return self[slice(*self.image.searchsorted([index, index + 1]))]
 
+    def ranked(self) -> Self:
+        """Sorted by image, and best first in each."""
+        return self[np.lexsort((-self.score, self.image))]
+
     def sorted(self) -> Self:
         return self[np.argsort(self.image, kind="stable")]
 

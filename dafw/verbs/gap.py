@@ -18,7 +18,7 @@ from dafw.errors import UserError
 from dafw.files import replacing
 from dafw.output import check_replaceable
 from dafw.reporting.page import GAP_PAGE_START, render_gap
-from dafw.stages.classification.classifying import read_rows, require_same_length
+from dafw.stages.classification.classifying import read_rows, require_same_length, shares
 from dafw.stages.classification.features import FeaturePlanner
 from dafw.stages.inputs import Inputs
 from dafw.stages.local import run_trial
@@ -51,7 +51,7 @@ def gap(
     require_same_length(features)
     # Counts of words grow with the image, which says nothing of its domain.
     if all((domain >= 0).all() for domain in features):
-        features = [domain / domain.sum(1, keepdims=True).clip(min=1e-12) for domain in features]
+        features = [shares(domain) for domain in features]
     if (found := measure_gap(features)) is None:
         raise UserError(
             f"Each domain needs {2 * EXAMPLES_PER_COMPONENT} or more examples that differ; "

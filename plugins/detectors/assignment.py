@@ -35,7 +35,7 @@ def assign(points: Tensor, boxes: Tensor, scores: Tensor, targets: Targets) -> A
     near = (
         ((points[:, :2] - centres).abs() < reach).all(3) & (size >= SIDES[0]) & (size <= SIDES[1])
     )
-    real = (targets.labels >= 0) & ~targets.crowd & targets.labelled[:, None]
+    real = real_objects(targets)
 
     iou = overlaps(targets.boxes, boxes)
     merit = (iou + 1e-3) ** 3 * scores[:, None].sqrt() * (near & real[..., None])
@@ -53,6 +53,11 @@ def assign(points: Tensor, boxes: Tensor, scores: Tensor, targets: Targets) -> A
         targets.boxes.take_along_dim(owner[..., None], dim=1),
         ~ignored & targets.labelled[:, None],
     )
+
+
+def real_objects(targets: Targets) -> Tensor:
+    """[B, M]: false for padding, for crowds and in unlabelled images."""
+    return (targets.labels >= 0) & ~targets.crowd & targets.labelled[:, None]
 
 
 def overlaps(first: Tensor, second: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from torchvision.ops import generalized_box_iou, nms
 
 from dafw.nn import Batch, Detections, Detector, Encoded, Pass
 
-from .assignment import assign, overlaps
+from .assignment import assign, overlaps, real_objects
 from .boxes import suppress
 from .cells import cells
 from .foundation import STRIDE, Foundation, TokenPyramid, conv_block
@@ -92,7 +92,7 @@ class BoxProbePass(Pass):
 
         best = logits.topk(min(PROBED_GUESSES, logits.shape[1])).indices[..., None]
         probed = torch.cat([targets.boxes, boxes.detach().take_along_dim(best, dim=1)], dim=1)
-        real = (targets.labels >= 0) & ~targets.crowd & targets.labelled[:, None]
+        real = real_objects(targets)
         fit, nearest = (overlaps(targets.boxes, probed) * real[..., None]).max(1)
         labels = targets.labels.gather(1, nearest).masked_fill(fit < 0.5, -1)
         entropy = F.cross_entropy(

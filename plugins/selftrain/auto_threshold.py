@@ -27,7 +27,7 @@ class AutoThreshold(PseudoLabeler):
     def select(self, detections: Boxes) -> Boxes:
         if not len(detections):
             return detections
-        ranked = detections[np.lexsort((-detections.score, detections.image))]
+        ranked = detections.ranked()
         best_of_image = ranked.score[np.unique(ranked.image, return_index=True)[1]]
         # Where few frames or none show an object, the usual best is a mistake.
         sure = max(np.quantile(best_of_image, 0.9), 0.6 * best_of_image.max(), LEAST_SURE)

@@ -18,7 +18,7 @@ class Expansion(PseudoLabeler):
     margin: float
 
     def select(self, detections: Boxes) -> Boxes:
-        ranked = detections[np.lexsort((-detections.score, detections.image))]
+        ranked = detections.ranked()
         _, firsts, image = np.unique(ranked.image, return_index=True, return_inverse=True)
         scores = ranked.score.clip(1e-6, 1 - 1e-6)
         odds = np.log(scores / (1 - scores))

@@ -61,9 +61,12 @@ def require_same_length(features: list[np.ndarray]) -> None:
         raise UserError(f"The domains' features differ in length: {lengths}.")
 
 
-def _standardizer(domain: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    def shares(features: np.ndarray) -> np.ndarray:
-        return features / np.abs(features).sum(1, keepdims=True).clip(min=1e-12)
+def shares(features: np.ndarray) -> np.ndarray:
+    """Each row scaled so that its absolute values sum to 1."""
+    return features / np.abs(features).sum(1, keepdims=True).clip(min=1e-12)
 
-    centre, spread = shares(domain).mean(0), shares(domain).std(0)
+
+def _standardizer(domain: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    scaled = shares(domain)
+    centre, spread = scaled.mean(0), scaled.std(0)
     return lambda features: (shares(features) - centre) / np.where(spread > 0, spread, 1)

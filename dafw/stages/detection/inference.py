@@ -25,11 +25,8 @@ COMPARED_IMAGES = 96  # of each domain
 
 
 def predict(stage: Predict, shop: Workshop) -> dict[str, Any]:
-    model, store = _open(shop.cache.folder(stage.model) / MODEL, shop)
     images = stage.images.load().sample(stage.sample)
-    found = detect_set(
-        model, images, shop.journal.progress, shop.runtime.workers, stage.view, store
-    )
+    _, found = _detect(shop.cache.folder(stage.model) / MODEL, images, stage.view, shop)
     write_boxes(shop.folder, found)
     return {}
 
@@ -59,19 +56,22 @@ def compare(stage: Compare, shop: Workshop) -> dict[str, Any]:
         for batch, _ in batches_of(model, images, View(), shop.runtime.workers, store):
             with autocast(device):
                 pass_ = model.open(batch.to(device))
-                means.append(masked_mean(pass_.features(stage.tap).float(), pass_.mask(stage.tap)))
+                means.append(masked_mean(pass_.features(stage.tap), pass_.mask(stage.tap)))
         domains.append(np.asarray(torch.cat(means).cpu()))
     gap = measure_gap(domains)
     return {"gap": gap and gap.model_dump()}
 
 
 def _ask_model(stage: Consult, images: ImageSet, shop: Workshop) -> Boxes:
-    model, store = _open(stage.file, shop)
-    found = detect_set(
-        model, images, shop.journal.progress, shop.runtime.workers, stage.view, store
-    )
+    model, found = _detect(stage.file, images, stage.view, shop)
     classes, found = rename(model.blueprint.classes, found, stage.names)
     return relabel(found, [category.name for category in classes], stage.classes)
+
+
+def _detect(file: Path, images: ImageSet, view: View, shop: Workshop) -> tuple[Model, Boxes]:
+    model, store = _open(file, shop)
+    found = detect_set(model, images, shop.journal.progress, shop.runtime.workers, view, store)
+    return model, found
 
 
 def _open(file: Path, shop: Workshop) -> tuple[Model, FeatureStore | None]:
