@@ -12,6 +12,7 @@ from dafw.engine.model import Blueprint, Model
 from dafw.engine.training import Objective
 from dafw.testing import example_batch
 from dafw_plugins import winograd
+from dafw_plugins.detectors import pooling
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec
 from dafw_plugins.translators.specs import CycleGanSpec
 
@@ -80,6 +81,21 @@ def test_whole_networks_are_the_same_with_winograd(kind, monkeypatch):
     (plain, plain_gradient), (fast, fast_gradient) = results
     torch.testing.assert_close(fast, plain, rtol=1e-4, atol=0)
     assert 0 < (fast_gradient - plain_gradient).norm() < 0.01 * plain_gradient.norm()
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(1, 4), st.integers(1, 5))
+def test_pooling_by_weighted_sums_equals_roi_align_forward_and_back(rows, columns):
+    torch.manual_seed(rows + 10 * columns)
+    pyramid = [torch.randn(2, 3, rows * n, columns * n).requires_grad_() for n in (8, 4, 2, 1)]
+    corners = torch.rand(2, 30, 2, 2) * torch.tensor([32 * columns, 32 * rows])
+    boxes, levels = corners.sort(2).values.flatten(2), torch.randint(2, 6, (2, 30)).float()
+    boxes[:, 0] = 0  # padding
+    results = []
+    for pool in (pooling.level_by_level, pooling.as_weighted_sums):
+        pooled = pool(pyramid, boxes, levels)
+        results.append((pooled, torch.autograd.grad(pooled.square().mean(), pyramid)))
+    torch.testing.assert_close(*results, rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", ["retinanet", "box_probe"])

@@ -18,9 +18,11 @@ from dafw.nn import Batch, Detections
 
 from ..winograd import accelerate
 from .boxes import Match, decode, encode, match, suppress
-from .cells import cells
+from .cells import cells, neighbours
+from .pooling import POOLED_SIDE, pool
 from .pyramid import PyramidDetector, PyramidPass
-from .regions import POOLED_SIDE, pool, propose, sample
+from .regions import propose, sample
+from .sparse import convolve_rows
 from .specs import FasterRcnnSpec
 
 # The region head's deltas are in these units, so that they vary by about one.
@@ -95,12 +97,12 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
         count = self.detector.spec.sampled_anchors
         chosen, valid = sample(matched.positive, matched.negative, count, positive_share=0.5)
         at = torch.arange(len(chosen), device=chosen.device)[:, None], chosen
-        logits, deltas = (torch.cat(levels, dim=1)[at] for levels in self._anchor_outputs)
+        logits, deltas = self._outputs_at(chosen)
         positive = matched.positive[at] & valid
         if teacher is None:
             truth, wanted = positive.float(), encode(matched.boxes[at], anchors[at])
         else:
-            truth, wanted = (torch.cat(levels, dim=1)[at] for levels in teacher._anchor_outputs)
+            truth, wanted = teacher._outputs_at(chosen)
             truth = truth.sigmoid()
         objectness = F.binary_cross_entropy_with_logits(logits, truth, reduction="none")
         losses = {"objectness": _mean(objectness * valid, valid)}
@@ -127,10 +129,28 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
             losses["box"] = _mean(error * (counted & (classes > 0)), counted)
         return losses
 
-    @cached_property
-    def _anchor_outputs(self) -> tuple[list[Tensor], list[Tensor]]:
+    def _outputs_at(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
+        """Objectness logits [B, S] and deltas [B, S, 4] of the `chosen` anchors [B, S].
+
+        The loss reads only these, so only their cells are run with gradients.
+        """
+        rpn, pyramid, shapes = self.detector.rpn, self.pyramid(), self.detector.anchors_per_cell
+        around = neighbours(pyramid).view(len(chosen), -1, 9)
+        rows = around.take_along_dim(chosen[..., None] // shapes, dim=1).flatten(0, 1)
+        hidden = convolve_rows(rpn.conv[0][0], cells(pyramid).flatten(0, 1), rows).relu()
+        logits, deltas = (
+            F.linear(hidden, conv.weight.flatten(1), conv.bias)
+            .view(*chosen.shape, shapes, -1)
+            .take_along_dim(chosen[..., None, None] % shapes, dim=2)[:, :, 0]
+            for conv in (rpn.cls_logits, rpn.bbox_pred)
+        )
+        return logits[..., 0].float(), deltas.float()
+
+    def _all_outputs(self) -> tuple[list[Tensor], list[Tensor]]:
         """Each level's objectness logits [B, A] and deltas [B, A, 4]."""
-        logits, deltas = self.detector.rpn(self.pyramid())
+        pyramid = self.pyramid()
+        with torch.no_grad():
+            logits, deltas = self.detector.rpn(pyramid)
         return (
             [cells([level]).flatten(1).float() for level in logits],
             [cells([level]).reshape(len(level), -1, 4).float() for level in deltas],
@@ -140,7 +160,7 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
     def _regions(self) -> Regions:
         """All proposals at inference. In training a sample, so that domains have equally many."""
         spec, targets = self.detector.spec, self.batch.targets
-        boxes, valid = propose(*self._anchor_outputs, self.anchors(), self.batch.sizes, spec)
+        boxes, valid = propose(*self._all_outputs(), self.anchors(), self.batch.sizes, spec)
         if targets is None:
             count = spec.sampled_regions if self.detector.training else spec.proposals
             return Regions(boxes[:, :count], valid[:, :count])

@@ -1,16 +1,15 @@
-"""Proposing, sampling and pooling the regions of a two-stage detector, in fixed-size tensors."""
+"""Proposing and sampling the regions of a two-stage detector, in fixed-size tensors."""
 
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.ops import batched_nms, box_area, roi_align
+from torchvision.ops import batched_nms
 
 from .boxes import decode
 from .specs import FasterRcnnSpec
 
-POOLED_SIDE = 7
 PROPOSAL_NMS_IOU = 0.7
 MIN_SIDE = 0.001
 
@@ -59,17 +58,3 @@ def sample(
         .topk(min(count, positive.shape[1]))
     )
     return chosen, priority > 0
-
-
-def pool(pyramid: Sequence[Tensor], boxes: Tensor) -> Tensor:
-    """[B * R, C, 7, 7] for `boxes` [B, R, 4], each read from the level of P2 to P5 that fits it."""
-    images = torch.arange(len(boxes), device=boxes.device, dtype=boxes.dtype)
-    rois = torch.cat([images[:, None, None].expand_as(boxes[..., :1]), boxes], 2).flatten(0, 1)
-    # Equation 1 of the FPN paper: a region of 224 pixels reads P4.
-    levels = (4 + (box_area(rois[:, 1:]).sqrt() / 224).log2() + 1e-6).floor().clamp(2, 5)
-    members = [(levels == level).nonzero()[:, 0] for level in range(2, 6)]
-    pooled = [
-        roi_align(features, rois[rows], POOLED_SIDE, 2**-level, sampling_ratio=2)
-        for level, (features, rows) in enumerate(zip(pyramid, members), start=2)
-    ]
-    return torch.cat(pooled).index_select(0, torch.cat(members).argsort())

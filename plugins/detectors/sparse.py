@@ -28,8 +28,13 @@ def sparse_tower(convs: Sequence[nn.Conv2d], pyramid: Sequence[Tensor], wanted: 
     x = cells(pyramid).flatten(0, 1).index_select(0, needed[0])
     for conv, inputs, outputs in zip(convs, needed, needed[1:]):
         rows = torch.searchsorted(inputs, around[outputs])  # `outside` finds the padding row
-        patches = F.pad(x, (0, 0, 0, 1)).index_select(0, rows.flatten())
-        kernel = conv.weight.permute(0, 2, 3, 1).flatten(1)
-        x = F.linear(patches.view(len(outputs), kernel.shape[1]), kernel, conv.bias)
+        x = convolve_rows(conv, x, rows)
         x = x if conv is convs[-1] else x.relu()
     return x
+
+
+def convolve_rows(conv: nn.Conv2d, x: Tensor, rows: Tensor) -> Tensor:
+    """[N, outputs] from cells `x` [M, C], of which each output reads `rows` [N, 9]. Row M is 0."""
+    patches = F.pad(x, (0, 0, 0, 1)).index_select(0, rows.flatten())
+    kernel = conv.weight.permute(0, 2, 3, 1).flatten(1)
+    return F.linear(patches.view(len(rows), kernel.shape[1]), kernel, conv.bias)

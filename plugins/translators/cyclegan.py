@@ -40,10 +40,9 @@ class CycleGan(Translator):
         ]
         for step in loop.steps(spec.steps, nn.ModuleList([self, *histories]), *optimizers):
             left = 1 - step / spec.steps
+            rate = spec.lr * (left / spec.decay if left < spec.decay else 1)
             for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = spec.lr * (
-                    left / spec.decay if left < spec.decay else 1
-                )
+                optimizer.param_groups[0]["lr"] = rate
             reals = [random_crops(sets, spec.batch, spec.crop) for sets in ([source], targets)]
             losses, fakes = self.generator_losses(reals)
             loop.update(optimizers[0], losses)
@@ -52,16 +51,19 @@ class CycleGan(Translator):
 
     def generator_losses(self, reals: Sequence[Tensor]) -> tuple[dict[str, Tensor], list[Tensor]]:
         """`reals` is a source batch and a target batch. Also returns their translations."""
-        losses, fakes = {}, []
+        (x, y), (forth, back), spec = reals, self.generators, self.spec
+        # Each image is normalised alone, so sharing a pass changes only the speed.
+        fake_y, *same_y = _together(forth, [x, y] if spec.identity_weight else [x])
+        fake_x, cycled_x, *same_x = _together(back, [y, fake_y, x] if same_y else [y, fake_y])
+        fakes, cycled, same = [fake_y, fake_x], [cycled_x, forth(fake_x)], [*same_y, *same_x]
+        losses = {}
         for way, name in enumerate(DIRECTIONS):
-            forth, back = self.generators[way], self.generators[1 - way]
-            real, other = reals[way], reals[1 - way]
-            fake = forth(real)
-            losses[f"{name}/adversarial"] = (self.discriminators[way](fake) - 1).square().mean()
-            losses[f"{name}/cycle"] = self.spec.cycle_weight * F.l1_loss(back(fake), real)
-            if weight := self.spec.identity_weight:
-                losses[f"{name}/identity"] = weight * F.l1_loss(forth(other), other)
-            fakes.append(fake)
+            verdict = self.discriminators[way](fakes[way])
+            losses[f"{name}/adversarial"] = (verdict - 1).square().mean()
+            losses[f"{name}/cycle"] = spec.cycle_weight * F.l1_loss(cycled[way], reals[way])
+            if same:
+                change = F.l1_loss(same[way], reals[1 - way])
+                losses[f"{name}/identity"] = spec.identity_weight * change
         return losses, fakes
 
     def discriminator_losses(
@@ -69,10 +71,9 @@ class CycleGan(Translator):
     ) -> dict[str, Tensor]:
         losses = {}
         for way, name in enumerate(DIRECTIONS):
-            real, fake = self.discriminators[way](torch.cat([reals[1 - way], fakes[way]])).chunk(2)
-            losses[f"discriminator/{name}"] = (
-                (real - 1).square().mean() + fake.square().mean()
-            ) / 2
+            real, fake = _together(self.discriminators[way], [reals[1 - way], fakes[way]])
+            errors = (real - 1).square().mean() + fake.square().mean()
+            losses[f"discriminator/{name}"] = errors / 2
         return losses
 
 
@@ -118,6 +119,10 @@ def random_crops(sets: Sequence[Sequence[Tensor]], count: int, side: int) -> Ten
         crop = image[:, top : top + side, left : left + side]
         crops.append(crop.flip(2) if _below(2) else crop)
     return (2 * torch.stack(crops) - 1).contiguous(memory_format=torch.channels_last)
+
+
+def _together(network: nn.Module, batches: list[Tensor]) -> Sequence[Tensor]:
+    return network(torch.cat(batches)).chunk(len(batches))
 
 
 def _below(limit: int) -> int:
