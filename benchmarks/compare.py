@@ -16,8 +16,8 @@ from statistics import median
 import numpy as np
 from PIL import Image
 
-SIZES = {"small": (256, 448), "large": (720, 1280)}
-CROPS = {"small": (128, 128), "large": (256, 256)}
+SIZES = {"small": (256, 448), "medium": (416, 736), "large": (720, 1280)}
+CROPS = {"small": (128, 128), "medium": (192, 192), "large": (256, 256)}
 SMALL_OBJECTS = 50  # in an image, with sides of 16 to 48 pixels
 # Just under an untrained detector's scores, so that both sides have boxes to decode and suppress.
 THRESHOLD = 0.009
@@ -55,11 +55,13 @@ def write_crowds(folder: Path, size: tuple[int, int], count: int) -> str:
 def compare(work: str, scale: str, options: argparse.Namespace, scratch: Path) -> list[str]:
     size = (CROPS if work == "cyclegan_step" else SIZES)[scale]
     job = {"work": work, "size": size, "warm_up": options.warm_up, "repeats": options.repeats}
+    job["set"] = {"train.compile": options.compile}
     if work == "crowded_step":
         source, *targets = (
             {"name": name, "train": write_crowds(scratch / name, size, 8)} for name in "abc"
         )
-        job |= {"work": "step", "set": {"data.source": source, "data.targets": targets}}
+        job["work"] = "step"
+        job["set"] |= {"data.source": source, "data.targets": targets}
     elif work == "predict":
         images = Path(write_crowds(scratch, size, 16 if scale == "small" else 4)).with_suffix("")
         job |= {"images": str(images), "threshold": THRESHOLD}
@@ -75,9 +77,7 @@ def compare(work: str, scale: str, options: argparse.Namespace, scratch: Path) -
     return [
         f"{work}, {size[0]}×{size[1]}",
         peer,
-        f"{theirs['seconds']:.2f}",
-        f"{ours['seconds']:.2f}",
-        f"{theirs['seconds'] / ours['seconds']:.2f}×",
+        *timings(theirs["seconds"], ours["seconds"]),
         f"{theirs['gb']:.1f}, {ours['gb']:.1f}",
         f"{ours['loading'] / ours['seconds']:.1%}" if "loading" in ours else "",
     ]
@@ -95,15 +95,11 @@ def compare_starts(scratch: Path) -> Iterator[list[str]]:
     peer = seconds("-c", "import torchvision")
     for command in ("--help", "plugins", "run ablation_c3 --set train.stepz=1"):
         ours = seconds("-m", "dafw", *command.split())
-        yield [
-            f"dafw {command}",
-            "import torchvision",
-            f"{peer:.2f}",
-            f"{ours:.2f}",
-            f"{peer / ours:.1f}×",
-            "",
-            "",
-        ]
+        yield [f"dafw {command}", "import torchvision", *timings(peer, ours), "", ""]
+
+
+def timings(theirs: float, ours: float) -> list[str]:
+    return [f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.2f}×"]
 
 
 def main() -> None:
@@ -111,14 +107,12 @@ def main() -> None:
     parser.add_argument("--detectron2", metavar="PYTHON", help="of an environment that has it")
     parser.add_argument("--work", nargs="+", choices=WORKS, default=WORKS)
     parser.add_argument("--scale", nargs="+", choices=SIZES, default=SIZES)
+    parser.add_argument("--compile", metavar="MODE", help="train.compile; raise --warm-up too")
     parser.add_argument("--warm-up", type=int, default=1)
     parser.add_argument("--repeats", type=int, default=3, help="the median of these is shown")
     options = parser.parse_args()
-    print(
-        "| Work | Peer | Peer, s | dafw, s | Speed-up | GB: peer, dafw | Loading |\n"
-        + "|---" * 7
-        + "|"
-    )
+    print("| Work | Peer | Peer, s | dafw, s | Speed-up | GB: peer, dafw | Loading |")
+    print("|---" * 7 + "|")
     for work in options.work:
         for scale in ["small"] if work == "start" else options.scale:
             with tempfile.TemporaryDirectory() as folder:

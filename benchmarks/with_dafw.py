@@ -36,7 +36,7 @@ FASTER_RCNN = {
 def step(folder: Path, changes: dict | None = None) -> None:
     # The peers write no checkpoints either.
     settings = {"train.steps": len(repetitions()) + 1, "runtime.checkpoint_seconds": 10**9}
-    settings |= {"data.image_size": job["size"]} | job.get("set", {}) | (changes or {})
+    settings |= {"data.image_size": job["size"]} | job["set"] | (changes or {})
     trial = plan(load_experiment(STEP, (), settings)).trials[0]
     stage = trial.steps[0].stage
     fit(stage, Workshop(folder, Cache(), trial.recipe.runtime, Journal(progress=tick)))

@@ -25,14 +25,29 @@ def merge_views(views: Sequence[Boxes]) -> Boxes:
     return Boxes.join(merged)
 
 
+def calibrated(found: Boxes, plain: Boxes) -> Boxes:
+    """`found` with each edge moved by its median offset to the `plain` view's box of its object."""
+    pairs = list(_pairs(found, plain))
+    ours, theirs = (Boxes.join([pair[side] for pair in pairs]) for side in (0, 1))
+    if not len(ours):
+        return found
+    offsets = (theirs.xyxy - ours.xyxy) / np.tile(ours.sides, 2)
+    weights = (ours.score * theirs.score) ** 2
+    typical = np.quantile(offsets, 0.5, axis=0, weights=weights, method="inverted_cdf")
+    return replace(found, xyxy=found.xyxy + typical * np.tile(found.sides, 2))
+
+
 def consistency(first: Boxes, second: Boxes) -> float:
     """From 0 to 1: how surely and how exactly two views show the same objects."""
-    shared = 0.0
+    shared = sum(a.overlaps(b).diagonal() @ (a.score * b.score) for a, b in _pairs(first, second))
+    return float(2 * shared / max(first.score.sum() + second.score.sum(), 1e-9))
+
+
+def _pairs(first: Boxes, second: Boxes) -> Iterator[tuple[Boxes, Boxes]]:
+    """For each image, the two views' boxes of the objects that both show."""
     for found, members in _objects([first, second]):
-        a, b = (found[rows] for rows in members[(members >= 0).all(1)].T)
-        if len(a):
-            shared += float((a.overlaps(b).diagonal() * a.score * b.score).sum())
-    return 2 * shared / max(float(first.score.sum() + second.score.sum()), 1e-9)
+        if len(rows := members[(members >= 0).all(1)]):
+            yield found[rows[:, 0]], found[rows[:, 1]]
 
 
 def _objects(views: Sequence[Boxes]) -> Iterator[tuple[Boxes, np.ndarray]]:

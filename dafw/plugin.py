@@ -72,6 +72,13 @@ class Spec(Settings):
 
     type: str
 
+    def for_objects(self, small: float, large: float) -> dict[str, Any]:
+        """Settings that suit objects with sides from `small` to `large` pixels.
+
+        `adapt` asks its detectors and pseudo-labelers.
+        """
+        return {}
+
 
 class DetectorSpec(Spec):
     weight_names: ClassVar[tuple[str, ...]] = ()
@@ -95,10 +102,6 @@ class DetectorSpec(Spec):
             hint = "" if path.suffix else f" {suggest(path.name, [*cls.weight_names, 'null'])}"
             raise ValueError(f"there is no file {path}.{hint}")
         return path
-
-    def for_objects(self, small: float, large: float) -> dict[str, Any]:
-        """Settings that suit objects with sides from `small` to `large` pixels; for `adapt`."""
-        return {}
 
     @abstractmethod
     def taps(self) -> dict[str, Tap]: ...
@@ -169,10 +172,14 @@ class View(Settings):
 
 
 class PseudoLabelerSpec(SelfTrainingSpec):
-    """Labels all of a target's images before each round."""
+    """Labels a target's images before each round."""
 
     views: Annotated[tuple[View, ...], Field(min_length=1)] = (View(),)
     """Detect in each of these, such as `{flip: true}` or `{zoom: 1.5}`, and merge the results."""
+    calibrate: bool = False
+    """Undo what `views` do to a typical box: zoomed, a detector draws tighter or looser ones."""
+    passes: PositiveInt | None = None
+    """Label only as many images as the round can pass over this often. By default all."""
     empty_is_background: bool = False
     """Train on an image without a pseudo-label as background. Otherwise it adds no such loss."""
 

@@ -2,7 +2,8 @@
 title: Adaptation
 
 detector: {type: box_probe}
-aligners: [{type: mean_shift}]
+aligners: [{type: mean_shift, only_naming: true}]
+pseudo_labeler: {type: magnifier}
 train:
   lr: 2.0e-3
   weight_decay: 0.05

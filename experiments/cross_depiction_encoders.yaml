@@ -34,7 +34,7 @@ variants:
     classifier: {kernel: linear}
   dinov2_self_trained:
     encoder: {type: pretrained_network}
-    classifier: {kernel: linear, self_training_rounds: 3}
+    classifier: {kernel: linear, c: 1, self_training_rounds: 8, same_proportions: true}
     # Adapting to a domain that is trained on would only repeat its images.
     data: {pairs: [art->photo, photo->art]}
 

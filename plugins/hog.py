@@ -10,14 +10,7 @@ DIRECTIONS = 18
 #: 18 signed directions, 9 unsigned ones and 4 sums that tell of texture.
 CHANNELS = 31
 #: The channel that holds each channel's value in the mirror image.
-MIRRORED = [
-    *((9 - o) % 18 for o in range(18)),
-    *(18 + (9 - o) % 9 for o in range(9)),
-    28,
-    27,
-    30,
-    29,
-]
+MIRRORED = [(9 - o) % 18 for o in range(18)] + [18 + -o % 9 for o in range(9)] + [28, 27, 30, 29]
 
 
 def hog(image: Tensor, cell: int) -> Tensor:
@@ -27,10 +20,7 @@ def hog(image: Tensor, cell: int) -> Tensor:
     energy, strongest = (dx * dx + dy * dy).max(0, keepdim=True)
     angle = torch.atan2(dy.gather(0, strongest), dx.gather(0, strongest))
     # Vertical gradients lie between two directions: they go half to each, as their mirror does.
-    turns = (
-        angle * (DIRECTIONS / 2 / math.pi)
-        + torch.tensor([-1e-4, 1e-4], device=image.device)[:, None, None]
-    )
+    turns = angle * (DIRECTIONS / 2 / math.pi) + image.new_tensor([-1e-4, 1e-4])[:, None, None]
     votes = image.new_zeros(DIRECTIONS, *image.shape[1:])
     votes.scatter_add_(0, turns.round().long() % DIRECTIONS, (energy.sqrt() / 2).expand_as(turns))
     rows, columns = (_bilinear(pixels, cell, image.device) for pixels in image.shape[1:])

@@ -29,14 +29,19 @@ _BT, _G, _AT = (
 )  # fmt: skip
 
 
+def runs_on_cpu(x: Tensor) -> bool:
+    """False also during an export, which must record the plain operations."""
+    return x.is_cpu and not torch.jit.is_tracing()
+
+
 def convolve(
     maps: Sequence[Tensor], weight: Tensor, bias: Tensor, padding: int = 1
 ) -> list[Tensor]:
     """`conv2d` of each map with stride 1, by whichever way is faster."""
     first = maps[0]
     if (
-        first.is_cpu
-        and not (torch.jit.is_tracing() or torch.is_autocast_enabled("cpu"))  # it needs all 32 bits
+        runs_on_cpu(first)
+        and not torch.is_autocast_enabled("cpu")  # it needs all 32 bits
         and min(weight.shape[:2]) >= MIN_CHANNELS
         and len(first) * _tiles(maps) >= MIN_TILES
     ):

@@ -61,6 +61,13 @@ def test_every_domain_with_a_test_set_gets_rows(experiment):
         dafw.adapt(**data, tests={"fgo": root / "fog"}, out="out")
 
 
+@pytest.mark.parametrize(("size", "rounds"), [("[64, 96]", 1), ("[384, 576]", 0)])
+def test_only_small_objects_get_a_magnified_round(size, rounds, experiment):
+    data = {"source": experiment.parent / "sim", "targets": {"fog": experiment.parent / "fog"}}
+    planned = dafw.adapt(**data, out="out", set=[*QUICK, f"data.image_size={size}"], dry_run=True)
+    assert sum(stage["kind"] == "label" for stage in planned.stages) == rounds
+
+
 def test_the_overlays_of_adapt_plan_a_student_and_the_ablations(experiment):
     data = {"source": experiment.parent / "sim", "targets": {"fog": experiment.parent / "fog"}}
     student = dafw.adapt(

@@ -232,3 +232,14 @@ def test_gap_ranks_domains_against_a_baseline(tmp_path):
 def test_gap_encodes_images(stripes):
     found = dafw.gap("ink", "chalk", set=["encoder.words=16", "encoder.size=64"])
     assert found.counts == [12, 12] and found.divergence[0][1] == found.divergence[1][0] > 0
+
+
+def test_self_training_with_the_same_proportions_rescues_a_class_that_the_target_weakens():
+    rng, labels = np.random.default_rng(0), np.arange(300) % 3
+    source, target = np.eye(3)[labels] + rng.normal(0, 0.08, (2, 300, 3))
+    target[:, 0] += 1.4  # all now looks most like class 0
+    accuracies = [
+        (spec.build().classify(source, labels, target, target) == labels).mean()
+        for spec in (SvmSpec(self_training_rounds=3, same_proportions=on) for on in (False, True))
+    ]
+    assert accuracies[0] < 0.7 and accuracies[1] > 0.95

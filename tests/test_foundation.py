@@ -16,7 +16,10 @@ from dafw.engine.batches import Batches, Stream
 from dafw.engine.features import FeatureStore
 from dafw.engine.model import Blueprint, Model
 from dafw.nn import Encoded
+from dafw.testing import example_batch
+from dafw_plugins.aligners.specs import MeanShiftSpec
 from dafw_plugins.detectors.foundation import Foundation
+from dafw_plugins.detectors.specs import BoxProbeSpec
 
 PROBE = {"type": "box_probe", "backbone": TINY_VIT, "width": 16}
 
@@ -102,3 +105,22 @@ def test_a_transformer_exports_to_onnx(kind, tmp_path):
     assert len(expected) == 3
     np.testing.assert_allclose(boxes, expected.boxes, atol=0.2)
     np.testing.assert_allclose(scores, expected.scores, atol=2e-3)
+
+
+def test_a_naming_shift_names_as_shifted_features_do_and_finds_as_plain_ones_do():
+    torch.manual_seed(0)
+    detector = BoxProbeSpec(backbone=TINY_VIT, weights=None, width=8).build(3, 0).eval()
+    torch.nn.init.normal_(detector.probe.weight)
+    source = example_batch()._replace(sizes=torch.tensor([[64, 96]] * 2))
+    source, target = (
+        batch._replace(encoded=detector.backbone.encode(batch))
+        for batch in (source, source._replace(images=source.images.flip(1) / 4))
+    )
+    passes = [detector.open(source)]
+    for only_naming in (True, False):
+        aligner = MeanShiftSpec(share=1, only_naming=only_naming).build({}, [0, 1])
+        passes.append(detector.open(aligner.prepare([source, target])[0]))
+    plain, named, shifted = (pass_._name(source.targets.boxes[:, :1]) for pass_ in passes)
+    torch.testing.assert_close(named, shifted, rtol=1e-4, atol=1e-4)
+    assert not torch.allclose(named, plain, atol=1e-2)
+    assert passes[0].losses()["object"] == passes[1].losses()["object"]

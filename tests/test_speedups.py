@@ -107,6 +107,20 @@ def test_a_step_reads_no_value_on_the_host(kind):
     assert all(p.grad.is_meta for p in network.model.detector.parameters() if p.requires_grad)
 
 
+@pytest.mark.parametrize("kind", ["retinanet", "box_probe"])
+def test_a_step_compiles_to_one_graph_and_only_once(kind):
+    """Meta tensors take the GPU's path."""
+    network, batches = objective(kind)
+    network.to("meta")
+    batches, graphs = [batch.to(torch.device("meta")) for batch in batches], []
+    network(batches, 0)  # fills the stores of anchors and positions
+    torch.compiler.reset()
+    network.compile_detection(fullgraph=True, backend=lambda g, _: graphs.append(g) or g.forward)
+    for progress in (0.1, 0.2, 0.3):
+        sum(network(batches, progress).values()).backward()
+    assert len(graphs) == 1
+
+
 @pytest.mark.parametrize("kind", DETECTORS)
 def test_losses_in_bfloat16_are_close_to_those_in_float32(kind):
     torch.manual_seed(0)

@@ -6,7 +6,7 @@ import torch
 from samples import same_weights
 
 import dafw
-from dafw.agreement import consistency, merge_views
+from dafw.agreement import calibrated, consistency, merge_views
 from dafw.nn import Boxes, Loop
 from dafw.testing import example_batch
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec
@@ -57,8 +57,34 @@ def test_views_average_what_they_share_and_discount_the_rest():
     assert merged.xyxy.tolist() == [[50, 50, 60, 60], [0, 0, 10, 11]]
     assert merged.score == pytest.approx([0.4, 0.4])
     assert consistency(found([1, 1]), found([1, 1])) == 1
+    assert consistency(found([1, 1]), found([1, 1], [1, 1])) == 0
+    assert consistency(first[:0], second[:0]) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_calibration_undoes_a_views_tightness_and_keeps_what_only_it_found(seed):
+    rng = np.random.default_rng(seed)
+    corners, sides = rng.uniform(0, 100, (20, 2)), np.tile(rng.uniform(10, 60, (20, 2)), 2)
+    tight = np.hstack([corners, corners + sides[:, :2]])
+    loose = tight + sides * [-0.02, -0.1, 0.04, 0.05]
+    zoomed = Boxes.of(range(20), tight, [0] * 20, score=rng.uniform(0.5, 1, 20))
+    plain = Boxes.of(range(15), [*tight[:3], *loose[3:15]], [0] * 15, score=0.8)
+    np.testing.assert_allclose(calibrated(zoomed, plain).xyxy, loose)
+    assert calibrated(zoomed, plain[:0]) is zoomed
+
+
+def test_the_magnifier_labels_and_trains_on_a_sample_that_fits_its_round(experiment):
+    settings = {"pseudo_labeler": {"type": "magnifier", "steps": 3}, "train.target_batch": 2}
+    outcome = dafw.run(experiment, only=["source_only"], set=settings, out="out")
+    stages = outcome.record.trials[0].stages
+    assert [stage.images for stage in stages if stage.kind == "label"] == [3, 3]
+    assert sum(stage.title == "round 1: detect on fog" for stage in stages) == 2
     assert (
-        consistency(found([1, 1]), found([1, 1], [1, 1])) == consistency(first[:0], second[:0]) == 0
+        dafw.check(
+            "out/source_only/seed0/pseudo_labels/round1_fog.json",
+            images=experiment.parent / "fog/train",
+        )["images"]
+        == 3
     )
 
 

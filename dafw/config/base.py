@@ -49,10 +49,9 @@ def resolve_path(value: Any) -> Path:
         if not os.environ.get(name):
             raise ValueError(f"the environment variable {name} is not set. Set it: {name}=...")
         # A variable is typed in the shell, so a relative one starts from the shell's folder.
-        leads_path = variable.start() == 0 and Path(os.environ[name]).expanduser().exists()
-        return (
-            str(Path(os.environ[name]).expanduser().absolute()) if leads_path else os.environ[name]
-        )
+        start = Path(os.environ[name]).expanduser()
+        leads_path = variable.start() == 0 and start.exists()
+        return str(start.absolute()) if leads_path else os.environ[name]
 
     path = Path(re.sub(r"\$\{(\w+)\}", expand, value.replace("\\", "/"))).expanduser()
     return (getattr(value, "folder", Path.cwd()) / path).absolute()

@@ -144,6 +144,8 @@ class Train(Settings):
     """Upper bound on the norm of the gradient."""
     mixed_precision: bool = True
     """Use bfloat16 on a GPU that has it. A CPU always computes in float32."""
+    compile: Literal["default", "reduce-overhead", "max-autotune"] | None = None
+    """A mode of `torch.compile`, for the detector on a GPU. The last two use CUDA graphs."""
     augment: Augment = Augment()
 
 
@@ -216,6 +218,8 @@ class Recipe(Settings):
         labeler = self.pseudo_labeler
         if self.teacher and not isinstance(labeler, PseudoLabelerSpec):
             raise mistake("teacher", "needs a pseudo_labeler that selects among detections.")
+        if self.teacher and labeler and not labeler.rounds():
+            raise mistake("teacher", f"needs a round to teach in, and {labeler.type} has none.")
         if self.detector.fits_itself and isinstance(labeler, OnlineLabelerSpec):
             raise mistake("pseudo_labeler", f"needs gradient steps; {self.detector.type} has none.")
         distilling = isinstance(labeler, OnlineLabelerSpec) and labeler.needs_distillation()

@@ -94,6 +94,8 @@ class ImageSet:
 
     def sample(self, count: int | None) -> Self:
         """At most `count` of the images: the same ones each time, from all over the set."""
+        if count is None or count >= len(self):
+            return self
         rows = np.sort(np.random.default_rng(0).permutation(len(self))[:count])
         parts = {name: getattr(self, name)[rows] for name in ("paths", "sizes", "names")}
         return replace(self, ids=[self.ids[row] for row in rows], **parts)

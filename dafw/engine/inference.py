@@ -53,9 +53,9 @@ def detect_set(
         for detections in detect_batch(model, batch, factors):
             parts.append(as_boxes(detections, len(parts)))
     found = Boxes.join(parts)
-    return (found.mirrored(images.sizes[found.image, 1]) if view.flip else found).clipped(
-        images.sizes
-    )
+    if view.flip:
+        found = found.mirrored(images.sizes[found.image, 1])
+    return found.clipped(images.sizes)
 
 
 def batches_of(

@@ -56,9 +56,8 @@ def object_sides(source: LabelledSet, image_size: Sequence[float]) -> tuple[floa
 
 
 def choose_steps(source: LabelledSet, image_size: Sequence[int], budget: Budget) -> int:
-    wanted = max(
-        EPOCHS * len(source.images), MIN_IMAGES + IMAGES_PER_CLASS * len(used_classes(source))
+    least = MIN_IMAGES + IMAGES_PER_CLASS * len(used_classes(source))
+    images = min(
+        max(EPOCHS * len(source.images), least), budget.pixels_seen / math.prod(image_size)
     )
-    return max(
-        int(round(min(wanted, budget.pixels_seen / math.prod(image_size)) / budget.batch, -1)), 10
-    )
+    return max(int(round(images / budget.batch, -1)), 10)

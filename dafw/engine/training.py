@@ -1,8 +1,9 @@
 """The training loop of every neural detector, on a CPU, a GPU or several."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -26,6 +27,11 @@ class Objective(nn.Module):
         super().__init__()
         self.model, self.loss_weights, self.labeler = model, loss_weights, labeler
         self._label_readings: dict[str, Tensor | float] = {}
+        self._losses_of: Callable[[Pass], dict[str, Tensor]] = _losses_of
+
+    def compile_detection(self, **options: Any) -> None:
+        """Aligners stay eager: they read the progress, and would be compiled anew at each step."""
+        self._losses_of = torch.compile(_losses_of, **options)
 
     def forward(self, batches: Sequence[Batch], progress: float) -> dict[str, Tensor]:
         for aligner in self.model.aligners:
@@ -49,7 +55,7 @@ class Objective(nn.Module):
 
     def _detection_losses(self, pass_: Pass, domain: int) -> dict[str, Tensor]:
         if self.labeler is None:
-            return {} if pass_.batch.targets is None else pass_.losses()
+            return {} if pass_.batch.targets is None else self._losses_of(pass_)
         losses = self.labeler.losses(self.model, pass_)
         self._label_readings |= {f"{k}/@{domain}": v for k, v in self.labeler.readings.items()}
         return losses
@@ -57,6 +63,10 @@ class Objective(nn.Module):
     def _titles(self) -> list[str]:
         types = [spec.type for spec in self.model.blueprint.aligners]
         return [f"{name}{i + 1}" if types.count(name) > 1 else name for i, name in enumerate(types)]
+
+
+def _losses_of(pass_: Pass) -> dict[str, Tensor]:
+    return pass_.losses()
 
 
 def train(
@@ -72,6 +82,8 @@ def train(
     keep_freed_memory()
     loss_weights = [stream.loss_weight for stream in batches.streams]
     objective = Objective(model.place(device).train(), loss_weights, labeler and labeler.to(device))
+    if settings.compile and device.type == "cuda":  # a CPU's fast paths depend on the data
+        objective.compile_detection(mode=settings.compile)
     optimizer = _optimizer(model, settings)
     peak_rates = [group["lr"] for group in optimizer.param_groups]
     steps = loop.steps(settings.steps, objective, optimizer)

@@ -3,7 +3,7 @@
 from dafw.nn.aligner import Aligner, masked_mean, reverse_gradient
 from dafw.nn.batch import Batch, Detections, Encoded, Example, Targets
 from dafw.nn.classification import Classifier, Encoder, Projection, Subspace
-from dafw.nn.detector import Detector, Pass
+from dafw.nn.detector import Detector, Pass, once
 from dafw.nn.loop import Loop
 from dafw.nn.pseudo_labeler import Boxes, OnlineLabeler, PseudoLabeler
 from dafw.nn.translator import Translator
@@ -30,6 +30,7 @@ __all__ = [
     "download_weights",
     "load_weights",
     "masked_mean",
+    "once",
     "read_weights",
     "reverse_gradient",
 ]

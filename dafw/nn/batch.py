@@ -40,6 +40,8 @@ class Batch(NamedTuple):
     #: False if the targets' boxes are too rough to learn positions from.
     regress: bool = True
     origin: Origin | None = None
+    #: Offsets to `encoded`, [B, C, 1, 1] and [B, D], to add only where objects are named.
+    naming_shift: Encoded | None = None
 
     def mask(self, features: Tensor) -> Tensor:
         """[B, 1, H, W]: true where a map of the canvas shows the image and not its padding."""

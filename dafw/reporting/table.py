@@ -27,16 +27,15 @@ def results_table(rows: Sequence[Row], metric: str, published: Published | None 
     """Percentages by variant and domain: the mean over seeds, ± the standard deviation."""
     roles: dict[str, str] = {}
     for row in rows:  # a domain may be one variant's source and another's target
-        roles[row["domain"]] = (
-            row["role"] if roles.get(row["domain"], row["role"]) == row["role"] else "both"
-        )
+        if roles.setdefault(row["domain"], row["role"]) != row["role"]:
+            roles[row["domain"]] = "both"
     groups = {
         f"{name} (source)" if role == "source" else name: [name] for name, role in roles.items()
     }
     if len(targets := [name for name, role in roles.items() if role == "target"]) > 1:
         groups["target mean"] = targets
     figures = getattr(published, metric) if published else {}
-    theirs = list(dict.fromkeys(domain for by_domain in figures.values() for domain in by_domain))
+    theirs = list(dict.fromkeys(d for name in _by_variant(rows) for d in figures.get(name, ())))
     body = []
     for variant, own in _by_variant(rows).items():
         measured = [_spread(_seed_means(own, domains, metric)) for domains in groups.values()]
@@ -80,10 +79,8 @@ def choose_best(rows: Sequence[Row], trials: Sequence[TrialRecord], objective: s
         scores = {
             variant: [row[main_metric(rows)] for row in own] for variant, own in eligible.items()
         }
-    best = max(scores, key=lambda variant: mean(scores[variant]), default=None)
-    return (
-        None if best is None else Best(variant=best, objective=objective, value=mean(scores[best]))
-    )
+    candidates = [Best(variant=v, objective=objective, value=mean(s)) for v, s in scores.items()]
+    return max(candidates, key=lambda best: best.value, default=None)
 
 
 def main_metric(rows: Sequence[Row]) -> str:

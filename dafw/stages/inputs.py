@@ -27,11 +27,13 @@ class Inputs:
             return [_seeded(domain, seed) for domain in (data.source, *data.targets)]
         return self._gallery(data.image_size if data.gallery == "close_ups" else None)
 
-    def images(self, ref: DataRef, purpose: Purpose) -> Images:
+    def images(self, ref: DataRef, purpose: Purpose, limit: int | None = None) -> Images:
         key = ref, purpose, False
         if key not in self._images:
             self._images[key] = load_images(ref, purpose)
-        return Images(ref=ref, purpose=purpose, digest=self._images[key].digest)
+        found = self._images[key]
+        limit = limit if limit and limit < len(found) else None  # equal sets get equal keys
+        return Images(ref=ref, purpose=purpose, digest=found.digest, limit=limit)
 
     def labelled(self, ref: DataRef, purpose: Purpose, classes: ClassMap) -> Labelled:
         key = ref, purpose, repr(classes)
@@ -48,7 +50,7 @@ class Inputs:
         )
 
     def image_set(self, images: Images) -> ImageSet:
-        return self._images[images.ref, images.purpose, images.of_labelled]
+        return self._images[images.ref, images.purpose, images.of_labelled].sample(images.limit)
 
     def labelled_set(self, labelled: Labelled) -> LabelledSet:
         return self._labelled[labelled.ref, labelled.purpose, repr(labelled.classes)]

@@ -40,11 +40,12 @@ class Input(Settings):
 class Images(Input):
     #: Set when these are exactly the images of a labelled set, to be scored or translated.
     of_labelled: bool = False
+    limit: int | None = None  # the size of a sample of them
 
     def load(self) -> ImageSet:
         images = load_images(self.ref, self.purpose, self.of_labelled)
         self._confirm(images.digest)
-        return images
+        return images.sample(self.limit)
 
 
 class Labelled(Input):
@@ -90,6 +91,8 @@ def _union(sets: Sequence[ImageSet]) -> list[str]:
 
 
 def _identity(value: Any) -> Any:
+    if isinstance(value, Images):
+        return [value.digest, value.limit]
     if isinstance(value, Input | Pool):
         return value.digest
     if isinstance(value, Path):

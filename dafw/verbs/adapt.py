@@ -72,16 +72,14 @@ def adapt(
     sized = settle(picks)
     size = _adapted(sized).data.image_size
     small, large = sizing.object_sides(labelled, size)
-    detectors = [
-        recipe.detector for recipe in sized.variants.values() if isinstance(recipe, Recipe)
-    ]
-    picks["defaults"] = {spec.type: spec.for_objects(small, large) for spec in detectors}
-    steps = sizing.choose_steps(labelled, size, budget)
-    picks["train"] = {
-        "steps": steps,
-        "source_batch": budget.batch,
-        "target_batch": budget.batch // 2,
+    picks["defaults"] = {
+        spec.type: spec.for_objects(small, large)
+        for variant in sized.variants.values()
+        if isinstance(variant, Recipe)
+        for spec in filter(None, (variant.detector, variant.pseudo_labeler))
     }
+    steps = sizing.choose_steps(labelled, size, budget)
+    picks["train"] = {"steps": steps, "source_batch": budget.batch}
     planned, folder = prepare(plan(settle(picks), inputs), out)
     folder.check([MODEL, EXPERIMENT])
 
@@ -93,6 +91,7 @@ def adapt(
     say(f"Image size: {recipe.data.image_size[0]} high, {recipe.data.image_size[1]} wide")
     say(f"Objects: {small:.0f} to {large:.0f} pixels{scales}")
     say(f"Steps: {recipe.train.steps} of {recipe.train.source_batch} source images")
+    say(f"Steps of self-training: {sum(steps for _, steps in recipe.rounds())}")
     say(f"Expected time: about {duration(expected_seconds(planned, device))} on {device}")
     if dry_run:
         return outline(planned, folder)

@@ -38,9 +38,8 @@ def gap(
         raise UserError("Give two or more domains, or one data set and two --split names.")
     if out:
         check_replaceable(Path(out), GAP_PAGE_START)
-    defaults = (
-        {} if all(is_feature_file(ref.path) for ref in refs) else read_yaml(shipped_files()["gap"])
-    )
+    encoded = all(is_feature_file(ref.path) for ref in refs)
+    defaults = {} if encoded else read_yaml(shipped_files()["gap"])
     settings = reduce(lambda d, item: assign(d, *item), parse_assignments(set).items(), defaults)
     planner = FeaturePlanner("gap", 0, validate(Encoding, settings, "dafw gap"), Inputs())
     parts = [planner.whole(ref, "train", 0) for ref in refs]
@@ -67,7 +66,6 @@ def gap(
 def _names(refs: Sequence[DataRef]) -> list[str]:
     """Each one's path and split, without the folders that all have in common."""
     parts = [(*ref.path.parts, *filter(None, [ref.split])) for ref in refs]
-    shared = len(
-        list(takewhile(lambda names: len({*names}) == 1, zip(*(own[:-1] for own in parts))))
-    )
+    depths = zip(*(own[:-1] for own in parts))
+    shared = len(list(takewhile(lambda names: len({*names}) == 1, depths)))
     return ["/".join(own[shared:]) for own in parts]

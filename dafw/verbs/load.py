@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from PIL import Image
 from torch import Tensor
 
@@ -59,9 +58,7 @@ def _as_pil(image: AnyImage) -> Image.Image:
         return upright_rgb(image)
     array = image
     if isinstance(array, Tensor):
-        array = (
-            array.detach().to("cpu", torch.float32 if array.is_floating_point() else None).numpy()
-        )
+        array = (array.float() if array.is_floating_point() else array).numpy(force=True)
     if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] > 4:
         array = array.transpose(1, 2, 0)
     if array.ndim not in (2, 3) or array.shape[2:] not in ((), (1,), (3,), (4,)) or not array.size:

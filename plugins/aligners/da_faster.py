@@ -21,11 +21,8 @@ class DaFaster(Aligner):
     ) -> None:
         super().__init__()
         self.spec, self.domain_classes = spec, domain_classes
-        logits, channels, width = (
-            num_logits(domain_classes),
-            taps[spec.level].channels,
-            taps["roi"].channels,
-        )
+        logits = num_logits(domain_classes)
+        channels, width = taps[spec.level].channels, taps["roi"].channels
         self.image_head = nn.Sequential(
             normal(nn.Conv2d(channels, channels // 2, 1), 0.001),
             nn.ReLU(),

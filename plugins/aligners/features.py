@@ -20,9 +20,8 @@ def reversed_features(
     maps = [(reverse_gradient(p.features(tap), strength), p.mask(tap)) for p in passes]
     source, mask = maps[0]
     aligner.readings[f"{tap}_lambda"] = strength
-    aligner.readings[f"{tap}_feature_rms"] = (
-        masked_mean(source.detach().square(), mask).mean().sqrt()
-    )
+    power = masked_mean(source.detach().square(), mask).mean()
+    aligner.readings[f"{tap}_feature_rms"] = power.sqrt()
     return standardized(maps) if standardize else maps
 
 

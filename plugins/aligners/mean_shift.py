@@ -47,6 +47,9 @@ class MeanShift(Aligner):
         moved = torch.rand(len(targets), 1, device=device) < self.spec.share
         parts = _parts(source)
         shifts = ((means[targets] - means[0]) * moved).split([x.shape[1] for x, _ in parts], dim=1)
+        if self.spec.only_naming:
+            naming = Encoded(shifts[1][..., None, None], shifts[2]) if source.encoded else None
+            return [source._replace(naming_shift=naming), *batches[1:]]
         images, *encoded = (
             x + shift[..., None, None] * mask for (x, mask), shift in zip(parts, shifts)
         )

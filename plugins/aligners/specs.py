@@ -125,6 +125,8 @@ class MeanShiftSpec(AlignerSpec):
     type: Literal["mean_shift"] = "mean_shift"
     share: Annotated[float, Field(ge=0, le=1)] = 0.75
     """Of the source's images that are moved."""
+    only_naming: bool = False
+    """Move only what `box_probe` names objects from, and not what it finds them in."""
 
     def reads(self) -> Sequence[str]:
         return ()

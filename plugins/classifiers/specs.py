@@ -22,6 +22,8 @@ class SvmSpec(ClassifierSpec):
     """The weight of the loss, for features scaled to a mean squared length of 1."""
     self_training_rounds: NonNegativeInt = 0
     """Each adds more of the target's examples, the surest of each class first."""
+    same_proportions: bool = False
+    """In those rounds, take the target's classes to be about as frequent as the source's."""
 
     def reads_target(self) -> bool:
         return self.self_training_rounds > 0

@@ -27,7 +27,10 @@ class Svm(Classifier):
         weights, biases = fit_one_versus_all(source, labels, self.spec.c)
         for number in range(1, self.spec.self_training_rounds + 1):
             share = FINAL_SHARE * number / self.spec.self_training_rounds
-            rows, guesses = _surest(target @ weights + biases, share)
+            scores = target @ weights + biases
+            if self.spec.same_proportions:
+                scores = _levelled(scores, np.bincount(labels) / len(labels))
+            rows, guesses = _surest(scores, share)
             both = np.concatenate([source, target[rows]]), np.concatenate([labels, guesses])
             weights, biases = fit_one_versus_all(*both, self.spec.c)
         return (test @ weights + biases).argmax(1)
@@ -63,6 +66,14 @@ def chi2_map(histograms: np.ndarray) -> np.ndarray:
     size, phase = np.sqrt(np.sqrt(shares) * PERIOD), PERIOD * np.log(shares.clip(min=1e-12))
     wave = size * (2 * SPECTRUM[1]) ** 0.5
     return np.hstack([size * SPECTRUM[0] ** 0.5, wave * np.cos(phase), wave * np.sin(phase)])
+
+
+def _levelled(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Less each class's score for its typical member, if it has that share of the rows.
+
+    Otherwise a class that the new domain weakens loses its examples to a similar one for good.
+    """
+    return scores - [np.quantile(own, 1 - share / 2) for own, share in zip(scores.T, shares)]
 
 
 def _surest(scores: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:

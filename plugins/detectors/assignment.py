@@ -32,20 +32,16 @@ def assign(points: Tensor, boxes: Tensor, scores: Tensor, targets: Targets) -> A
     centres, sides = (truth[..., :2] + truth[..., 2:]) / 2, truth[..., 2:] - truth[..., :2]
     size = sides.prod(3).sqrt().clamp(3 * strides[0], 3 * strides[-1]) / strides  # [B, M, A]
     reach = (CENTRE_SHARE * sides).maximum(STRIDE_SHARE * strides[:, None])
-    near = (
-        ((points[:, :2] - centres).abs() < reach).all(3) & (size >= SIDES[0]) & (size <= SIDES[1])
-    )
+    near = ((points[:, :2] - centres).abs() < reach).all(3)
+    near &= (size >= SIDES[0]) & (size <= SIDES[1])
     real = real_objects(targets)
 
     iou = overlaps(targets.boxes, boxes)
     merit = (iou + 1e-3) ** 3 * scores[:, None].sqrt() * (near & real[..., None])
     merit *= merit >= merit.topk(CELLS_PER_OBJECT).values[..., -1:]
     # An object's best cell should score the best IoU that any of its cells reaches.
-    quality = (
-        merit
-        / merit.amax(2, keepdim=True).clamp(min=1e-20)
-        * (iou * (merit > 0)).amax(2, keepdim=True)
-    )
+    best_iou = (iou * (merit > 0)).amax(2, keepdim=True)
+    quality = merit / merit.amax(2, keepdim=True).clamp(min=1e-20) * best_iou
     best, owner = merit.max(1)
     ignored = ((near | (iou > IGNORED_IOU)) & targets.crowd[..., None]).any(1) & (best == 0)
     return Assignment(

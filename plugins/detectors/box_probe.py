@@ -6,7 +6,6 @@ names each box from the mean of its tokens. Little is learnt, so little is learn
 score = p(an object is here) · p(class | box)
 """
 
-from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -14,10 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import generalized_box_iou, nms
 
-from dafw.nn import Batch, Detections, Detector, Encoded, Pass
+from dafw.nn import Batch, Detections, Detector, Encoded, Pass, once
 
 from .assignment import assign, overlaps, real_objects
-from .boxes import suppress
+from .boxes import clip, suppress
 from .cells import cells
 from .foundation import STRIDE, Foundation, TokenPyramid, conv_block
 from .losses import quality_focal_loss
@@ -106,7 +105,7 @@ class BoxProbePass(Pass):
         found = []
         for row, size in enumerate(self.batch.sizes):
             likely = objectness[row] > MIN_OBJECTNESS
-            own = boxes[row, best[row][likely]].clamp(min=0).minimum(size.flip(0).repeat(2).float())
+            own = clip(boxes[row, best[row][likely]], size)
             kept = nms(own, objectness[row][likely], CANDIDATE_IOU)
             own, sure = own[kept], objectness[row][likely][kept]
             scores = self._name(own[None], slice(row, row + 1))[0].softmax(1) * sure[:, None]
@@ -114,11 +113,11 @@ class BoxProbePass(Pass):
             found.append(suppress(own[box], scores[box, label], label, self.detector.spec))
         return found
 
-    @cached_property
+    @once
     def _encoded(self) -> Encoded:
         return self.detector.backbone.encode(self.batch)
 
-    @cached_property
+    @once
     def _found(self) -> tuple[Tensor, Tensor, Tensor]:
         """Each cell's objectness logit [B, A] and box [B, A, 4], and its x, y and stride [A, 3]."""
         taps = self.detector.spec.taps()
@@ -126,10 +125,8 @@ class BoxProbePass(Pass):
         grids = []
         for level, number in zip(levels, self.detector.spec.levels):
             y, x = (torch.arange(int(n), device=level.device) + 0.5 for n in level.shape[2:])
-            grids.append(
-                F.pad(torch.stack(torch.meshgrid(x, y, indexing="xy"), 2), (0, 1), value=1)
-                * 2**number
-            )
+            centres = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=2)
+            grids.append(F.pad(centres, (0, 1), value=1) * 2**number)
         points, outputs = torch.cat([grid.flatten(0, 1) for grid in grids]), cells(levels).float()
         centres = points[:, :2] + outputs[..., 1:3] * points[:, 2:]
         half = outputs[..., 3:].clamp(max=4).exp() * points[:, 2:] * FIRST_SIDE / 2
@@ -140,15 +137,16 @@ class BoxProbePass(Pass):
         grid, summary = (part[images] for part in self._encoded)
         x1, y1, x2, y2 = (boxes / STRIDE)[..., None].unbind(2)
         y, x = (torch.arange(int(n), device=grid.device).float() for n in grid.shape[2:])
-        rows, columns = (
-            (y2.minimum(y + 1) - y1.maximum(y)).relu(),
-            (x2.minimum(x + 1) - x1.maximum(x)).relu(),
-        )
+        rows = (y2.minimum(y + 1) - y1.maximum(y)).relu()
+        columns = (x2.minimum(x + 1) - x1.maximum(x)).relu()
         covered = (rows[..., None] * columns[:, :, None]).flatten(2)  # [B, R, cells]
-        pooled = covered @ grid[:, self.detector.backbone.width :].flatten(2).transpose(1, 2)
+        last_block = slice(self.detector.backbone.width, None)
+        pooled = covered @ grid[:, last_block].flatten(2).transpose(1, 2)
+        if shift := self.batch.naming_shift:
+            pooled = pooled + covered.sum(2, True) * shift.grid[images, None, last_block, 0, 0]
+            summary = summary + shift.summary[images]
         inputs = [PROBE_LENGTH * F.normalize(part, dim=2) for part in (pooled, summary[:, None])]
         if self.context is not None:
             inputs.append(self.context()[images, None])
-        return self.detector.probe(
-            torch.cat([part.expand(-1, boxes.shape[1], -1) for part in inputs], 2)
-        ).float()
+        for_each_box = [part.expand(-1, boxes.shape[1], -1) for part in inputs]
+        return self.detector.probe(torch.cat(for_each_box, dim=2)).float()

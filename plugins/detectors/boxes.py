@@ -71,7 +71,11 @@ def decode(deltas: Tensor, anchors: Tensor, size: Tensor) -> Tensor:
     centres, sides = _centred(anchors)
     centres = centres + deltas[..., :2] * sides
     half = deltas[..., 2:].clamp(max=MAX_LOG_GROWTH).exp() * sides / 2
-    boxes = torch.cat([centres - half, centres + half], dim=-1)
+    return clip(torch.cat([centres - half, centres + half], dim=-1), size)
+
+
+def clip(boxes: Tensor, size: Tensor) -> Tensor:
+    """To an image whose height and width are `size`."""
     return boxes.clamp(min=0).minimum(size.flip(0).repeat(2).to(boxes.dtype))
 
 

@@ -4,7 +4,6 @@ A proposal network scores anchors; a region head classifies and refines the best
 add a classification loss and a smooth L1 box loss over a balanced sample.
 """
 
-from functools import cached_property
 from typing import NamedTuple, Self
 
 import torch
@@ -14,7 +13,7 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 from torchvision.models.detection.rpn import RPNHead
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
-from dafw.nn import Batch, Detections
+from dafw.nn import Batch, Detections, once
 
 from ..winograd import accelerate
 from .boxes import Match, decode, encode, match, suppress
@@ -156,7 +155,7 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
             [cells([level]).reshape(len(level), -1, 4).float() for level in deltas],
         )
 
-    @cached_property
+    @once
     def _regions(self) -> Regions:
         """All proposals at inference. In training a sample, so that domains have equally many."""
         spec, targets = self.detector.spec, self.batch.targets

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import box_area, roi_align
 
+from ..winograd import runs_on_cpu
 from .cells import cells
 
 POOLED_SIDE = 7
@@ -18,8 +19,7 @@ def pool(pyramid: Sequence[Tensor], boxes: Tensor) -> Tensor:
     # Equation 1 of the FPN paper: a region of 224 pixels reads P4.
     sides = box_area(boxes.flatten(0, 1)).sqrt().view(boxes.shape[:2])
     levels = (4 + (sides / 224).log2() + 1e-6).floor().clamp(2, 5)
-    on_cpu = boxes.is_cpu and not torch.jit.is_tracing()
-    return (as_weighted_sums if on_cpu else level_by_level)(pyramid, boxes, levels)
+    return (as_weighted_sums if runs_on_cpu(boxes) else level_by_level)(pyramid, boxes, levels)
 
 
 def level_by_level(pyramid: Sequence[Tensor], boxes: Tensor, levels: Tensor) -> Tensor:

@@ -104,9 +104,8 @@ class PyramidPass(Pass, Generic[AnyDetector]):
     def compute(self, tap: str) -> dict[str, Tensor]:
         backbone = self.detector.backbone
         if not isinstance(backbone, ResNet):
-            return dict(
-                zip(self.detector.levels, self.detector.fpn(backbone.encode(self.batch).grid))
-            )
+            tokens = backbone.encode(self.batch).grid
+            return dict(zip(self.detector.levels, self.detector.fpn(tokens)))
         if tap.startswith("c"):
             level = int(tap[1])
             below = self.batch.images if level == 2 else self.features(f"c{level - 1}")

@@ -52,9 +52,6 @@ def sample(
     lottery = torch.rand(positive.shape, device=positive.device) + 1
     quota = min(int(count * positive_share), positive.shape[1])
     tickets, winners = (lottery * positive).topk(quota)
-    priority, chosen = (
-        (lottery * negative)
-        .scatter_add(1, winners, 2 * tickets)
-        .topk(min(count, positive.shape[1]))
-    )
+    priorities = (lottery * negative).scatter_add(1, winners, 2 * tickets)
+    priority, chosen = priorities.topk(min(count, positive.shape[1]))
     return chosen, priority > 0

@@ -11,7 +11,7 @@ from torchvision.ops import FrozenBatchNorm2d
 
 from dafw.nn import download_weights, load_weights, read_weights
 
-from ..winograd import convolve
+from ..winograd import convolve, runs_on_cpu
 
 # A map is small if a filter has this many weights for each of the batch's output cells.
 SMALL_MAP_RATIO = 12
@@ -53,9 +53,8 @@ class ResNet(nn.Module):
 
     def load(self, weights: str | Path) -> None:
         """From a file with torchvision's keys, or torchvision's ImageNet weights from the hub."""
-        path = (
-            weights if isinstance(weights, Path) else download_weights(f"timm/{self.name}.tv_in1k")
-        )
+        on_hub = f"timm/{self.name}.tv_in1k"
+        path = weights if isinstance(weights, Path) else download_weights(on_hub)
         state = {k: v for k, v in read_weights(path).items() if "num_batches_tracked" not in k}
         load_weights(self, state, weights, skip=("fc.",))
 
@@ -69,11 +68,8 @@ def _folded(x: Tensor, conv: nn.Conv2d, norm: FrozenBatchNorm2d) -> Tensor:
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
     bias = norm.bias - norm.running_mean * scale
     cells = x[:, 0].numel() // conv.stride[0] ** 2
-    if (
-        x.is_cpu
-        and not torch.jit.is_tracing()
-        and cells <= conv.weight[0].numel() // SMALL_MAP_RATIO
-    ):
+    small = cells <= conv.weight[0].numel() // SMALL_MAP_RATIO
+    if runs_on_cpu(x) and small:
         # On a small map a CPU spends longer rearranging and scaling the weights than using them.
         rows = F.linear(_patches(x, conv), conv.weight.permute(0, 2, 3, 1).flatten(1))
         return torch.addcmul(bias.to(rows.dtype), rows, scale.to(rows.dtype)).permute(0, 3, 1, 2)

@@ -5,7 +5,7 @@ L = (Σ focal(class logits) + Σ over positives |box deltas − their targets|) 
 
 import math
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import torch
@@ -13,9 +13,9 @@ from torch import Tensor, nn
 from torchvision.ops import sigmoid_focal_loss
 from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
-from dafw.nn import Batch, Detections
+from dafw.nn import Batch, Detections, once
 
-from ..winograd import MIN_CHANNELS, convolve
+from ..winograd import MIN_CHANNELS, convolve, runs_on_cpu
 from .boxes import Match, decode, encode, match, suppress
 from .cells import cells
 from .losses import quality_focal_loss
@@ -49,7 +49,7 @@ class Tower(nn.Module):
 
     def forward(self, pyramid: Sequence[Tensor], wanted: Tensor | None = None) -> Tensor:
         """[B, cells of all levels, outputs]; meaningful only where `wanted` [B, cells] is true."""
-        on_cpu = pyramid[0].is_cpu and not torch.jit.is_tracing()
+        on_cpu = runs_on_cpu(pyramid[0])
         narrow = self.output.in_channels < MIN_CHANNELS
         if on_cpu and wanted is not None and (narrow or wanted.float().mean() < SPARSE_SHARE):
             values = sparse_tower(self.convs(), pyramid, wanted).float()
@@ -137,14 +137,14 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
         error = (self._deltas_at(positive) - wanted).abs().sum(2)
         return (error * positive * self._image_weights(positive)).sum()
 
-    @cached_property
+    @once
     def _tower_inputs(self) -> list[Tensor]:
         if self.context is None:
             return self.pyramid()
         shift = self.detector.context(self.context())[:, :, None, None]
         return [level + shift for level in self.pyramid()]
 
-    @cached_property
+    @once
     def _logits(self) -> Tensor:
         """[B, A, classes]."""
         logits = self.detector.class_tower(self._tower_inputs)

@@ -44,6 +44,6 @@ class BagOfWords(LocalEncoder):
 
 def _argmin(distances: Tensor) -> Tensor:
     """numpy's is vectorised, and several times as fast as torch's on a CPU."""
-    return (
-        torch.from_numpy(distances.numpy().argmin(1)) if distances.is_cpu else distances.argmin(1)
-    )
+    if distances.is_cpu:
+        return torch.from_numpy(distances.numpy().argmin(1))
+    return distances.argmin(1)

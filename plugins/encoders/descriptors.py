@@ -15,6 +15,8 @@ from .specs import LocalSpec
 MIN_CONTRAST = 0.005
 #: The radius of each ring of geometric blur, and its number of points.
 RINGS = ((0, 1), (4, 8), (8, 8), (16, 10), (32, 12), (50, 12))
+#: Edge energies: texture is dropped, and all clear edges count alike, as in a drawing.
+FAINT_EDGE, CLEAR_EDGE = 0.01, 0.05
 #: Self-similarity works on the image at half size, where this is the usual 40 pixels.
 SIMILARITY_RADIUS = 20
 PATCH, RADII, ANGLES = 5, 3, 12
@@ -23,20 +25,16 @@ PATCH, RADII, ANGLES = 5, 3, 12
 def dense_sift(image: Tensor, spec: LocalSpec) -> list[Tensor]:
     """As VLFeat's PHOW: 4×4 bins of 8 orientations, at each size in `cells`."""
     grids, offsets = [], torch.arange(4, device=image.device) - 1.5
+    orientations = torch.arange(8, device=image.device)[:, None, None]
     for size in spec.cells:
         dy, dx = torch.gradient(_blur(rgb_to_grayscale(image)[0], size / 6))
-        apart = (
-            torch.atan2(dy, dx) * 4 / math.pi
-            - torch.arange(8, device=image.device)[:, None, None]
-            + 4
-        ) % 8 - 4
+        apart = (torch.atan2(dy, dx) * 4 / math.pi - orientations + 4) % 8 - 4
         votes = (1 - apart.abs()).clamp_(min=0) * torch.hypot(dy, dx)  # [8, H, W]
         shares = []
         for side in image.shape[1:]:
             bins = _centres(side, spec.step, image)[:, None] + offsets * size
-            linear = (
-                1 - (torch.arange(side, device=image.device) - bins[..., None]).abs() / size
-            ).clamp_(min=0)
+            distances = (torch.arange(side, device=image.device) - bins[..., None]).abs()
+            linear = (1 - distances / size).clamp_(min=0)
             shares.append((linear * (-(offsets[:, None] ** 2) / 4.5).exp()).flatten(0, 1))
         binned = (shares[0] @ votes @ shares[1].T).unflatten(2, (-1, 4)).unflatten(1, (-1, 4))
         raw = binned.permute(1, 3, 2, 4, 0).flatten(2)
@@ -53,9 +51,8 @@ def geometric_blur(image: Tensor, spec: LocalSpec) -> list[Tensor]:
     grid, readings = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=2), []
     for radius, count in RINGS:
         angles = torch.arange(count, device=image.device) * 2 * math.pi / count
-        points = grid.flatten(0, 1)[:, None] + radius * torch.stack(
-            [angles.cos(), angles.sin()], dim=1
-        )
+        ring = radius * torch.stack([angles.cos(), angles.sin()], dim=1)
+        points = grid.flatten(0, 1)[:, None] + ring
         places = (2 * points + 1) / image.new_tensor(image.shape[:0:-1]) - 1
         blurred = _blur(edges, radius / 2 + 1, stride=2)
         readings.append(F.grid_sample(blurred[None], places[None], align_corners=False)[0])
@@ -71,10 +68,8 @@ def self_similarity(image: Tensor, spec: LocalSpec) -> list[Tensor]:
     energy, span, rows = patches.square().sum(2), 2 * radius + 1, []
     for top in range(0, len(patches) - 2 * radius, step):
         centres = top + radius, slice(radius, -radius, step)
-        band = (
-            energy[top : top + span].flatten()
-            - 2 * patches[centres] @ patches[top : top + span].flatten(0, 1).T
-        )
+        around = slice(top, top + span)
+        band = energy[around].flatten() - 2 * patches[centres] @ patches[around].flatten(0, 1).T
         own = band.view(len(band), span, -1).unfold(2, span, step).diagonal(dim1=0, dim2=2)
         rows.append((own + energy[centres]).permute(2, 0, 1))
     differences = torch.stack(rows)  # [rows, columns, span, span]
@@ -118,13 +113,11 @@ def _blur(planes: Tensor, sigma: float, stride: int = 1) -> Tensor:
     """A Gaussian blur of [..., H, W] as matrix products, which cost the same for any `sigma`."""
     kernels = []
     for side in planes.shape[-2:]:
-        distances = _centres(side, stride, planes)[:, None] - torch.arange(
-            side, device=planes.device
-        )
+        pixels = torch.arange(side, device=planes.device)
+        distances = (_centres(side, stride, planes)[:, None] - pixels).abs()
         # Cut off, since numbers too small for a float's exponent slow a CPU a hundredfold.
-        weights = (-(distances / sigma).square().clamp(max=25) / 2).exp() * (
-            distances.abs() < 4 * sigma + 1
-        )
+        weights = (-(distances / sigma).square().clamp(max=25) / 2).exp()
+        weights *= distances < 4 * sigma + 1
         kernels.append(weights / weights.sum(1, keepdim=True))
     return kernels[0] @ planes @ kernels[1].T
 
@@ -135,14 +128,13 @@ def _oriented_edges(grey: Tensor) -> Tensor:
     for dy, dx in ((0, 1), (1, 1), (1, 0), (1, -1)):
         ahead, behind = _shifted(smooth, dy, dx), _shifted(smooth, -dy, -dx)
         length = math.hypot(dy, dx)
-        energy = torch.hypot(
-            (ahead - behind) / 2 / length, (ahead + behind - 2 * smooth) / length**2
-        )
-        channels.append(
-            energy * (energy >= _shifted(energy, dy, dx).maximum(_shifted(energy, -dy, -dx)))
-        )
+        odd, even = (ahead - behind) / 2 / length, (ahead + behind - 2 * smooth) / length**2
+        energy = torch.hypot(odd, even)
+        beside = _shifted(energy, dy, dx).maximum(_shifted(energy, -dy, -dx))
+        channels.append(energy * (energy >= beside))
     edges = torch.stack(channels)
-    return (edges * (edges >= 0.85 * edges.amax(0))).sqrt()
+    strongest = edges * (edges >= 0.85 * edges.amax(0))
+    return ((strongest - FAINT_EDGE).clamp(min=0) / CLEAR_EDGE).tanh()
 
 
 def _shifted(plane: Tensor, dy: int, dx: int) -> Tensor:

@@ -74,12 +74,10 @@ class FisherVector(LocalEncoder):
         powers = torch.cat([x, x * x], dim=1)
         weights = torch.cat([means / variances, -0.5 / variances], dim=1)
         offsets = self.priors.log() - (means**2 / variances + variances.log()).sum(1) / 2
-        posteriors = F.threshold(
-            torch.addmm(offsets, powers, weights.T).softmax(1), MIN_POSTERIOR, 0
-        )
+        log_densities = torch.addmm(offsets, powers, weights.T)
+        posteriors = F.threshold(log_densities.softmax(1), MIN_POSTERIOR, 0)
         mass, (first, second) = posteriors.sum(0)[:, None], (posteriors.T @ powers).chunk(2, dim=1)
         u = (first - mass * means) / (variances * priors).sqrt()
-        v = ((second - 2 * means * first + mass * means**2) / variances - mass) / (
-            2 * priors
-        ).sqrt()
+        squares = second - 2 * means * first + mass * means**2
+        v = (squares / variances - mass) / (2 * priors).sqrt()
         return torch.cat([u.flatten(), v.flatten()])

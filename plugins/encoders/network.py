@@ -21,14 +21,10 @@ class PretrainedNetwork(Encoder):
     def __init__(self, spec: PretrainedNetworkSpec) -> None:
         super().__init__()
         self.spec = spec
-        self.network = (
-            _without_classifier(alexnet()) if spec.model == "alexnet" else _from_timm(spec.model)
-        )
+        self.network = _alexnet_to_fc7() if spec.model == "alexnet" else _from_timm(spec.model)
         settings = getattr(self.network, "pretrained_cfg", {})
-        self.mean, self.std = (
-            settings.get("mean", IMAGENET_DEFAULT_MEAN),
-            settings.get("std", IMAGENET_DEFAULT_STD),
-        )
+        self.mean = settings.get("mean", IMAGENET_DEFAULT_MEAN)
+        self.std = settings.get("std", IMAGENET_DEFAULT_STD)
         heads = settings.get("classifier", "classifier.6")
         self._heads = tuple(f"{name}." for name in ([heads] if isinstance(heads, str) else heads))
 
@@ -36,10 +32,10 @@ class PretrainedNetwork(Encoder):
         model, weights = self.spec.model, self.spec.weights
         if weights is None:
             return
-        if isinstance(weights, Path) or model != "alexnet":
-            state = read_weights(
-                weights if isinstance(weights, Path) else download_weights(f"timm/{model}")
-            )
+        if isinstance(weights, Path):
+            state = read_weights(weights)
+        elif model != "alexnet":
+            state = read_weights(download_weights(f"timm/{model}"))
         else:
             try:
                 state = alexnet(weights="IMAGENET1K_V1").state_dict()
@@ -57,7 +53,8 @@ class PretrainedNetwork(Encoder):
         return F.normalize(self.network(normalize(batch, self.mean, self.std)), dim=1)
 
 
-def _without_classifier(network: nn.Module) -> nn.Module:
+def _alexnet_to_fc7() -> nn.Module:
+    network = alexnet()
     network.set_submodule("classifier.6", nn.Identity())
     return network
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from dafw.nn import Encoder
 
 Side = Annotated[int, Field(ge=64, le=2048)]
+Cell = Annotated[int, Field(ge=2, le=16)]
 
 
 class LocalSpec(EncoderSpec):
@@ -23,12 +24,7 @@ class LocalSpec(EncoderSpec):
     """Each image is scaled so that its longer side has this many pixels."""
     step: PositiveInt = 5
     """Pixels between descriptors. HOG has one for each cell."""
-    cells: Annotated[tuple[Annotated[int, Field(ge=2, le=16)], ...], Field(min_length=1)] = (
-        4,
-        6,
-        8,
-        10,
-    )
+    cells: Annotated[tuple[Cell, ...], Field(min_length=1)] = (4, 6, 8, 10)
     """The sizes in pixels of SIFT's bins and of HOG's cells."""
     noise: PositiveFloat = 30_000
     """For self-similarity, the squared difference of two 5×5 patches that is put down to noise."""

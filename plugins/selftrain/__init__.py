@@ -2,9 +2,15 @@
 
 from dafw.plugin import SelfTrainingSpec, hookimpl
 
-from .specs import AutoThresholdSpec, ExpansionSpec, MeanTeacherSpec, ThresholdScheduleSpec
+from .specs import (
+    AutoThresholdSpec,
+    ExpansionSpec,
+    MagnifierSpec,
+    MeanTeacherSpec,
+    ThresholdScheduleSpec,
+)
 
 
 @hookimpl
 def dafw_pseudo_labelers() -> list[type[SelfTrainingSpec]]:
-    return [AutoThresholdSpec, ThresholdScheduleSpec, MeanTeacherSpec, ExpansionSpec]
+    return [MagnifierSpec, AutoThresholdSpec, ThresholdScheduleSpec, MeanTeacherSpec, ExpansionSpec]

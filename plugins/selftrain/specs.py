@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from dafw.plugin import OnlineLabelerSpec, PseudoLabelerSpec
+from dafw.plugin import OnlineLabelerSpec, PseudoLabelerSpec, View
 
 if TYPE_CHECKING:
     from dafw.nn import Detector, OnlineLabeler, PseudoLabeler
 
 Score = Annotated[float, Field(ge=0, le=1)]
+SMALL_SIDE = 48  # pixels
 
 
 class ThresholdScheduleSpec(PseudoLabelerSpec):
@@ -47,6 +48,21 @@ class AutoThresholdSpec(PseudoLabelerSpec):
         from .auto_threshold import AutoThreshold
 
         return AutoThreshold(self.ignore_share)
+
+
+class MagnifierSpec(AutoThresholdSpec):
+    """Teaches a detector what it sees only in magnified images: small and touching objects."""
+
+    type: Literal["magnifier"] = "magnifier"  # type: ignore[assignment]
+    num_rounds: NonNegativeInt = 1
+    views: Annotated[tuple[View, ...], Field(min_length=1)] = (View(zoom=1.5),)
+    calibrate: bool = True
+    passes: PositiveInt | None = 2
+    lr_factor: PositiveFloat = 0.5
+
+    def for_objects(self, small: float, large: float) -> dict[str, Any]:
+        # With nothing more to see, a round would only entrench the detector's mistakes.
+        return {"num_rounds": int(small < SMALL_SIDE)}
 
 
 class ExpansionSpec(PseudoLabelerSpec):

@@ -26,9 +26,9 @@ def split_folders(root: Path) -> dict[str, Path]:
 
 
 def media_files(path: Path) -> list[str]:
-    return (
-        [str(path)] if path.is_file() else images.find_files(path, images.SUFFIXES + video.SUFFIXES)
-    )
+    if path.is_file():
+        return [str(path)]
+    return images.find_files(path, images.SUFFIXES + video.SUFFIXES)
 
 
 def _read(path: Path, stride: int | None, labels: bool) -> Listing:

@@ -1,8 +1,9 @@
 """How long a plan will take on this machine."""
 
-import math
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import torch
 
 from dafw.cache import Cache
 from dafw.data.images import read_image
-from dafw.data.sets import Boxes, LabelledSet
+from dafw.data.sets import Boxes, ImageSet, LabelledSet
 from dafw.engine.batches import Batches, Stream
 from dafw.engine.canvas import as_tensor, stack
 from dafw.engine.features import FeatureStore
@@ -20,7 +21,10 @@ from dafw.engine.model import Blueprint, Model
 from dafw.engine.training import train
 from dafw.journal import Journal
 from dafw.nn import Loop
+from dafw.plugin import View
 from dafw.stages.detection.kinds import Predict, TrainDetector
+from dafw.stages.inputs import Inputs
+from dafw.stages.job import AnyStage
 from dafw.stages.plan import Plan
 
 TIMED_STEPS = 4
@@ -34,36 +38,36 @@ def expected_seconds(plan: Plan, device: torch.device) -> float:
     """Rough, and too high if a frozen encoder's features are stored from an earlier run."""
     cache, stages = Cache(), {key: users[0][1].stage for key, users in plan.users().items()}
     paces: dict[object, Pace] = {}
-    encodings: dict[object, float] = {}  # of each set of images at each size
+    encodings: dict[object, float] = defaultdict(float)  # of each set of images in each view
     seconds = 0.0
     for key, stage in stages.items():
         training = stages.get(stage.model) if isinstance(stage, Predict) else stage
-        if (
-            cache.has(key)
-            or not isinstance(training, TrainDetector)
-            or training.detector.fits_itself
-        ):
+        if cache.has(key) or not isinstance(training, TrainDetector):
             continue
-        source, network = (
-            plan.inputs.labelled_set(training.labelled[0]),
-            (training.detector, training.image_size),
-        )
+        if training.detector.fits_itself:
+            continue
+        source = plan.inputs.labelled_set(training.labelled[0])
+        network = training.detector, training.image_size
         pace = paces[network] = paces.get(network) or measure_pace(training, source, device)
-        if isinstance(stage, Predict):
-            count = min(len(plan.inputs.image_set(stage.images)), stage.sample or math.inf)
-            seconds += count * pace.training * READING * stage.view.zoom**2
-            encodings[network, stage.images.digest, stage.view] = (
-                count * pace.encoding * stage.view.zoom**ZOOM_EXPONENT
-            )
-        else:
-            settings = training.train
-            targets = (
-                len(training.targets) * settings.target_batch * (1 if training.round else READING)
-            )
-            seconds += settings.steps * (settings.source_batch + targets) * pace.training
-            seen = min(len(source.images), settings.steps * settings.source_batch)
-            encodings.setdefault(network, seen * pace.encoding)
+        view = stage.view if isinstance(stage, Predict) else View()
+        for images, reads, cost in _reads(stage, plan.inputs):
+            seconds += reads * cost * pace.training * view.zoom**2
+            encoding = min(reads, len(images)) * pace.encoding * view.zoom**ZOOM_EXPONENT
+            once = network, images.digest, view
+            encodings[once] = max(encodings[once], encoding)
     return seconds + sum(encodings.values())
+
+
+def _reads(stage: AnyStage, inputs: Inputs) -> Iterator[tuple[ImageSet, int, float]]:
+    """Each set that a stage reads, how many images it draws, and the cost of one."""
+    if isinstance(stage, Predict):
+        images = inputs.image_set(stage.images)
+        yield images, len(images), READING
+    elif isinstance(stage, TrainDetector):
+        steps, source = stage.train.steps, inputs.labelled_set(stage.labelled[0])
+        yield source.images, steps * stage.train.source_batch, 1
+        for target in map(inputs.image_set, stage.targets):
+            yield target, steps * stage.train.target_batch, 1 if stage.round else READING
 
 
 class Pace(NamedTuple):
@@ -76,15 +80,15 @@ class Pace(NamedTuple):
 def measure_pace(stage: TrainDetector, source: LabelledSet, device: torch.device) -> Pace:
     """Times a few training steps of the stage's detector on one image."""
     size, count = stage.image_size, stage.train.source_batch
-    model = Model(Blueprint(detector=stage.detector, classes=stage.classes, image_size=size)).place(
-        device
-    )
+    blueprint = Blueprint(detector=stage.detector, classes=stage.classes, image_size=size)
+    model = Model(blueprint).place(device)
     image = source.images.sample(1)
     stream = Stream(LabelledSet(image, stage.classes, Boxes.of([0], [0, 0, 9, 9], [0])), count)
     ticks: list[float] = []
     journal = Journal(progress=lambda done, total: ticks.append(time.perf_counter()))
     with tempfile.TemporaryDirectory() as folder:
-        settings = stage.train.model_copy(update={"steps": TIMED_STEPS, "lr": 1e-12})
+        brief = {"steps": TIMED_STEPS, "lr": 1e-12, "compile": None}
+        settings = stage.train.model_copy(update=brief)
         store = FeatureStore.of(model.detector, Cache(folder), limit_gb=1)
         if store:
             store.encode(prepare([as_tensor(read_image(image.paths[0]))], size)[0].images)

@@ -25,7 +25,7 @@ COMPARED_IMAGES = 96  # of each domain
 
 
 def predict(stage: Predict, shop: Workshop) -> dict[str, Any]:
-    images = stage.images.load().sample(stage.sample)
+    images = stage.images.load()
     _, found = _detect(shop.cache.folder(stage.model) / MODEL, images, stage.view, shop)
     write_boxes(shop.folder, found)
     return {}

@@ -82,7 +82,6 @@ class Predict(Stage):
     model: Key
     images: Images
     view: View = View()
-    sample: int | None = None  # the most images to look at
 
     def parents(self) -> Iterator[Key]:
         yield self.model
@@ -143,9 +142,10 @@ class Label(Review):
     labeler: AnyPseudoLabeler
     images: Images
     other_views: list[Key] = []
+    plain_view: Key | None = None  # to calibrate by
 
     def parents(self) -> Iterator[Key]:
-        return iter([self.detections, *self.other_views])
+        return filter(None, [self.detections, *self.other_views, self.plain_view])
 
 
 class Score(Review):

@@ -107,13 +107,19 @@ class DetectionPlanner:
     ) -> Key:
         title = f"round {number}"
         offline = labeler if isinstance(labeler, PseudoLabelerSpec) else None
+        targets = self.targets
+        # A file of predictions covers all images already.
+        from_file = not previous and self.recipe.teacher and self.recipe.teacher.predictions
+        if offline and offline.passes and not from_file:
+            limit = max(steps * first.train.target_batch // offline.passes, 1)
+            targets = [self.inputs.images(t.train, "train", limit) for t in self.adapt_to]
         schedule = {"steps": steps, "lr": first.train.lr * (labeler.lr_factor if previous else 1)}
         changes = {
             "train": first.train.model_copy(update=schedule),
-            "targets": self.targets,
+            "targets": targets,
             "round": Round(
                 number=number,
-                labels=self._label(previous, offline, title) if offline else [],
+                labels=self._label(previous, offline, targets, title) if offline else [],
                 online=None if offline else labeler,
                 start=None if labeler.restart else previous,
                 source_weight=labeler.source_weight,
@@ -125,18 +131,21 @@ class DetectionPlanner:
         fields = {name: getattr(first, name) for name in TrainDetector.model_fields}
         return self.trial.add(TrainDetector(**fields | changes), title)
 
-    def _label(self, previous: Key | None, labeler: PseudoLabelerSpec, title: str) -> list[Key]:
+    def _label(
+        self, previous: Key | None, labeler: PseudoLabelerSpec, targets: list[Images], title: str
+    ) -> list[Key]:
         teacher = previous or self._teacher()
         labels = []
-        for target, images in zip(self.adapt_to, self.targets):
-            stages = [self._detect(teacher, target, images, view) for view in labeler.views]
-            distinct = {stage.key: stage for stage in stages}.values()
-            found, *others = (
-                self.trial.add(stage, f"{title}: detect on {target.name}") for stage in distinct
-            )
+        for target, images in zip(self.adapt_to, targets):
+            views = [*labeler.views, View()] if labeler.calibrate else labeler.views
+            stages = {view: self._detect(teacher, target, images, view) for view in views}
+            for distinct in {stage.key: stage for stage in stages.values()}.values():
+                self.trial.add(distinct, f"{title}: detect on {target.name}")
+            found, *others = dict.fromkeys(stages[view].key for view in labeler.views)
             stage = Label(
                 detections=found,
                 other_views=others,
+                plain_view=stages[View()].key if labeler.calibrate else None,
                 classes=self.classes,
                 labeler=labeler,
                 images=images,
@@ -181,10 +190,10 @@ class DetectionPlanner:
             raise UserError("A label-free score needs a target. Add one to data.targets.")
         pairs = []
         for target in self.all_targets:
-            images = self.inputs.images(target.train, "train")
+            images = self.inputs.images(target.train, "train", ESTIMATE_IMAGES)
             first, second = (
                 self.trial.add(
-                    Predict(model=model, images=images, view=view, sample=ESTIMATE_IMAGES),
+                    Predict(model=model, images=images, view=view),
                     f"label-free score: detect on {target.name}",
                 )
                 for view in ESTIMATE_VIEWS

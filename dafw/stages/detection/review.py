@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dafw import scoring
-from dafw.agreement import consistency, merge_views
+from dafw.agreement import calibrated, consistency, merge_views
 from dafw.cache import SUMMARY
 from dafw.data.classes import with_classes
 from dafw.data.images import read_image
@@ -22,14 +22,17 @@ from dafw.stages.job import Workshop
 
 
 def label(stage: Label, shop: Workshop) -> dict[str, Any]:
-    detections = merge_views([read_boxes(shop.cache.folder(key)) for key in stage.parents()])
+    images, views = stage.images.load(), (stage.detections, *stage.other_views)
+    detections = merge_views([read_boxes(shop.cache.folder(key)) for key in views])
+    if stage.plain_view:
+        plain = read_boxes(shop.cache.folder(stage.plain_view))
+        detections = calibrated(detections, plain).clipped(images.sizes)
+        detections = detections[(detections.sides > 0).all(axis=1)]
     assert isinstance(stage.labeler, PseudoLabelerSpec)
     labels = stage.labeler.build().select(detections).sorted()
     write_boxes(shop.folder, labels)
-    best = float(detections.score.max(initial=0))
-    return _describe(stage.images.load(), stage.classes, labels[~labels.crowd], shop) | {
-        "best_score": best
-    }
+    summary = _describe(images, stage.classes, labels[~labels.crowd], shop)
+    return summary | {"best_score": float(detections.score.max(initial=0))}
 
 
 def preview(stage: Preview, shop: Workshop) -> dict[str, Any]:

@@ -41,17 +41,11 @@ def fit(stage: TrainDetector, shop: Workshop) -> Model:
     else:
         augment, online = stage.train.augment, stage.round and stage.round.online
         batches = Batches(streams, stage.image_size, augment, seed, shop.rank, shop.world_size)
-        labeler = (
-            online.build(model, stage.train.steps)
-            if isinstance(online, OnlineLabelerSpec)
-            else None
-        )
-        # Recoloured images never come twice.
-        store = (
-            None
-            if augment.colour
-            else FeatureStore.of(model.detector, shop.cache, shop.runtime.feature_cache_gb)
-        )
+        labeler, store = None, None
+        if isinstance(online, OnlineLabelerSpec):
+            labeler = online.build(model, stage.train.steps)
+        if not augment.colour:  # recoloured images never come twice
+            store = FeatureStore.of(model.detector, shop.cache, shop.runtime.feature_cache_gb)
         training.train(
             model, batches, stage.train, loop, device, shop.runtime.workers, labeler, store
         )

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dafw.nn import Batch, Detections, Detector, Example, Loop, Pass
 
+from ..boxes import clip
 from .filters import PART, Filters
 from .picture import draw_filters
 from .pyramid import CHANNELS, FRAME, hog_pyramid
@@ -74,7 +75,7 @@ class Dpm(Detector):
         wanted = shortlist(scouts, pyramid, self.num_classes, spec.shortlist)
         found = sorted(search(model, pyramid, wanted, spec.min_score), key=lambda p: -p.score)
         boxes = torch.cat([image.new_zeros(0, 4), *(model.box(pyramid, p)[None] for p in found)])
-        boxes = boxes.clamp(min=0).minimum(image.new_tensor(image.shape[:0:-1]).repeat(2))
+        boxes = clip(boxes, image.new_tensor(image.shape[1:]))
         labels = model.extents.new_tensor([p.filter // (2 * spec.components) for p in found])
         keep = _suppress(boxes, labels)
         return Detections(

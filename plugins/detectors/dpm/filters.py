@@ -63,9 +63,8 @@ class Filters:
         y, x = self.anchors[chosen].flatten(0, 1).T
         reach = responses.unfold(1, height, 1).unfold(2, width, 1)[torch.arange(len(y)), y, x]
         best, shifts = distance_transform(reach, self.deformations[chosen].flatten(0, 1), step=2)
-        return scores + best.unflatten(0, (count, parts)).sum(1), shifts.unflatten(
-            0, (count, parts)
-        )
+        best, shifts = best.unflatten(0, (count, parts)), shifts.unflatten(0, (count, parts))
+        return scores + best.sum(1), shifts
 
     def boxes(self, level: Level, filters: Tensor, y: Tensor, x: Tensor) -> Tensor:
         """[..., 4] in the image's pixels."""

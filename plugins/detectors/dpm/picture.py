@@ -36,10 +36,8 @@ def draw_filters(filters: Filters, classes: Sequence[str]) -> Image.Image:
 
 def _strokes(weights: Tensor, side: int) -> Image.Image:
     by_direction = weights.cpu()[..., :27].unflatten(2, (3, 9)).sum(2).clamp(min=0)
-    angles, offsets = (
-        torch.arange(9)[:, None, None] * math.pi / 9,
-        torch.arange(side) - (side - 1) / 2,
-    )
+    angles = torch.arange(9)[:, None, None] * math.pi / 9
+    offsets = torch.arange(side) - (side - 1) / 2
     distance = (offsets * angles.cos() + offsets[:, None] * angles.sin()).abs()
     cells = (by_direction[..., None, None] * (1 - distance).clamp(min=0)).amax(2)
     pixels = cells.transpose(1, 2).flatten(0, 1).flatten(1)

@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torchvision.ops import box_iou
 
+from ..boxes import clip
 from .filters import Filters, Placement
 from .pyramid import Level
 
@@ -48,13 +49,13 @@ def search(
 def best_fit(
     filters: Filters, pyramid: list[Level], own: Tensor, box: Tensor, size: Tensor
 ) -> Placement | None:
-    """The best placement of the `own` filters that covers `box`, in an image of `size` (W, H)."""
+    """The best placement of the `own` filters that covers `box`, in an image of `size` (H, W)."""
     overlaps = []
     for level in pyramid:
         y, x = torch.meshgrid(
             *(torch.arange(n, device=box.device) for n in level.places), indexing="ij"
         )
-        boxes = filters.boxes(level, own[:, None, None], y, x).clamp(min=0).minimum(size.repeat(2))
+        boxes = clip(filters.boxes(level, own[:, None, None], y, x), size)
         overlaps.append(box_iou(boxes.flatten(0, 2), box[None]).view(boxes.shape[:3]))
     closest = max(float(overlap.max()) for overlap in overlaps)
     best = None
@@ -62,16 +63,9 @@ def best_fit(
         # A box of a rare shape makes do with the closest that the filters come.
         if (fits := overlap >= max(min(COVERS, 0.95 * closest), 0.5)).any():
             scores, shifts = filters.scores(level, own)
-            row, y, x = torch.unravel_index(
-                scores.masked_fill(~fits, -torch.inf).argmax(), fits.shape
-            )
-            if best is None or scores[row, y, x] > best.score:
-                best = Placement(
-                    int(own[row]),
-                    number,
-                    int(y),
-                    int(x),
-                    shifts[row, :, y, x],
-                    float(scores[row, y, x]),
-                )
+            score, place = scores.masked_fill(~fits, -torch.inf).flatten().max(0)
+            if best is None or score > best.score:
+                row, top, left = map(int, torch.unravel_index(place, fits.shape))
+                shift = shifts[row, :, top, left]
+                best = Placement(int(own[row]), number, top, left, shift, float(score))
     return best

@@ -36,11 +36,8 @@ def start_roots(
             cells = torch.cat([positives, backgrounds[shape] / 255]).flatten(1)
             signs = torch.where(torch.arange(len(cells), device=cells.device) < len(group), 1, -1)
             solution = solve(cells, cells[:, :0], signs, spec.c)
-            component, top, left = (
-                label * spec.components + number,
-                (FRAME - rows) // 2,
-                (FRAME - columns) // 2,
-            )
+            component = label * spec.components + number
+            top, left = (FRAME - rows) // 2, (FRAME - columns) // 2
             roots.extents[component] = torch.tensor([left, top, left + columns, top + rows])
             roots.assign(component, solution.cells, solution.deformations, solution.bias)
 

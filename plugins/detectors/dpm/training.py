@@ -35,7 +35,7 @@ Found = tuple["Scene", Placement]
 @dataclass
 class Scene:
     pyramid: list[Level]
-    size: Tensor  # [2] width and height
+    size: Tensor  # [2] height and width
     example: Example  # without its image
     shortlist: Tensor | None = None
 
@@ -58,14 +58,11 @@ def train(
                 crops[label].append(image[:, y1 : y2 + 1, x1 : x2 + 1].clone())
         if len(others) < FIRST_NEGATIVES:
             others.append(_random_window(image))
-        size = image.new_tensor(image.shape[:0:-1])
-        scenes.append(
-            Scene(
-                hog_pyramid(image, spec.levels_per_octave),
-                size,
-                example._replace(image=image.new_zeros(0)),
-            )
+        pyramid, size = (
+            hog_pyramid(image, spec.levels_per_octave),
+            image.new_tensor(image.shape[1:]),
         )
+        scenes.append(Scene(pyramid, size, example._replace(image=image.new_zeros(0))))
     start_roots(roots, crops, others, spec)
 
     def everywhere(scene: Scene) -> Tensor:
@@ -82,14 +79,11 @@ def train(
         negatives: dict[int, list[Found]] = defaultdict(list)
         for number in range(first, first + count):
             loop.journal.progress(len(scenes) * (1 + number), len(scenes) * (1 + rounds))
-            searched = (
-                scenes
-                if number == rounds - 1
-                else [scenes[i] for i in torch.randperm(len(scenes))[:MINING_IMAGES]]
-            )
-            loop.journal.record(
-                number + 1, _round(filters, scenes, searched, wanted, negatives, spec)
-            )
+            searched = scenes
+            if number < rounds - 1:
+                searched = [scenes[i] for i in torch.randperm(len(scenes))[:MINING_IMAGES]]
+            counts = _round(filters, scenes, searched, wanted, negatives, spec)
+            loop.journal.record(number + 1, counts)
 
     alternate(roots, everywhere, 0, spec.root_rounds)
     scouts = roots.with_twins()
