@@ -156,6 +156,8 @@ class SelfTrainingSpec(Spec):
     """Weight of each target's detection loss."""
     regress: bool = True
     """Learn the positions of pseudo-labels, and not only what they show."""
+    classify: bool = True
+    """Learn their classes. Only `box_probe` can learn to find objects without that."""
 
     def rounds(self) -> Sequence[Self]:
         """One spec for each round. Experiments whose first rounds are equal share them."""

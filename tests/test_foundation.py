@@ -124,3 +124,9 @@ def test_a_naming_shift_names_as_shifted_features_do_and_finds_as_plain_ones_do(
     torch.testing.assert_close(named, shifted, rtol=1e-4, atol=1e-4)
     assert not torch.allclose(named, plain, atol=1e-2)
     assert passes[0].losses()["object"] == passes[1].losses()["object"]
+
+
+def test_labels_of_unsure_classes_teach_the_finder_and_not_the_probe():
+    detector = BoxProbeSpec(backbone=TINY_VIT, weights=None, width=8).build(3, 0)
+    sum(detector.open(example_batch()._replace(classify=False)).losses().values()).backward()
+    assert detector.probe.weight.grad is None and detector.finder[-1].weight.grad.any()

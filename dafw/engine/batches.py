@@ -28,6 +28,7 @@ class Stream:
     batch_size: int
     loss_weight: float = 1
     regress: bool = True
+    classify: bool = True
 
     @property
     def images(self) -> ImageSet:
@@ -75,7 +76,7 @@ class Batches(Dataset[list[Batch]]):
         )
         targets = _pad(boxes, labelled) if any(labelled) else None
         return stack(images, self.image_size)._replace(
-            targets=targets, regress=stream.regress, origin=origin
+            targets=targets, origin=origin, regress=stream.regress, classify=stream.classify
         )
 
     def _augment(

@@ -40,6 +40,8 @@ class Batch(NamedTuple):
     #: False if the targets' boxes are too rough to learn positions from.
     regress: bool = True
     origin: Origin | None = None
+    #: False if their classes are too unsure to learn from, for a detector that can do without.
+    classify: bool = True
     #: Offsets to `encoded`, [B, C, 1, 1] and [B, D], to add only where objects are named.
     naming_shift: Encoded | None = None
 

@@ -1,8 +1,12 @@
-# For `dafw adapt`: its recipe with one part left out, changed or added at a time.
+# For `dafw adapt`: its recipe with one part left out or changed at a time.
 variants:
-  no_zoom: {train: {augment: {zoom: [1, 1]}}}
-  no_stretch: {train: {augment: {stretch: 1}}}
+  no_shift: {aligners: []}
+  no_magnifier: {pseudo_labeler: null, same_steps_as: adapted}
+  not_magnified: {pseudo_labeler: {views: [{}]}}
+  not_calibrated: {pseudo_labeler: {calibrate: false}}
+  with_classes: {pseudo_labeler: {classify: true}}
+  no_zoom: {train: {augment: {zoom: [1, 1], stretch: 1}}}
   no_fine_level: {detector: {fine: false}}
-  retinanet_head: {detector: {type: retinanet}}
-  resnet18: {detector: {type: retinanet, backbone: resnet18}, train: {lr: 1.0e-3}}
-  self_trained: {pseudo_labeler: {type: auto_threshold, lr_factor: 0.5}}
+  resnet18:
+    detector: {type: retinanet, backbone: resnet18, freeze: c2}
+    train: {lr: 1.0e-3, weight_decay: 1.0e-4, source_batch: 2, target_batch: 1}

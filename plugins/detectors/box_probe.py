@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.ops import generalized_box_iou, nms
 
-from dafw.nn import Batch, Detections, Detector, Encoded, Pass, once
+from dafw.nn import Batch, Detections, Detector, Encoded, Pass, Targets, once
 
 from .assignment import assign, overlaps, real_objects
 from .boxes import clip, suppress
@@ -88,7 +88,12 @@ class BoxProbePass(Pass):
             # torchvision's loss of this name would make the host wait for a GPU.
             giou = generalized_box_iou(boxes[:, :, None], wanted[:, :, None])[:, :, 0, 0]
             losses["box"] = BOX_WEIGHT * ((1 - giou) * quality).sum() / total
+        if self.batch.classify:
+            losses["class"] = self._class_loss(targets)
+        return losses
 
+    def _class_loss(self, targets: Targets) -> Tensor:
+        logits, boxes, _ = self._found
         best = logits.topk(min(PROBED_GUESSES, logits.shape[1])).indices[..., None]
         probed = torch.cat([targets.boxes, boxes.detach().take_along_dim(best, dim=1)], dim=1)
         real = real_objects(targets)
@@ -97,7 +102,7 @@ class BoxProbePass(Pass):
         entropy = F.cross_entropy(
             self._name(probed).transpose(1, 2), labels, ignore_index=-1, reduction="sum"
         )
-        return losses | {"class": entropy / (labels >= 0).sum().clamp(min=1)}
+        return entropy / (labels >= 0).sum().clamp(min=1)
 
     def detections(self) -> list[Detections]:
         logits, boxes, _ = self._found

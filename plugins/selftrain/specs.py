@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from dafw.nn import Detector, OnlineLabeler, PseudoLabeler
 
 Score = Annotated[float, Field(ge=0, le=1)]
-SMALL_SIDE = 48  # pixels
+SMALL_SIDE = 48  # pixels: three of a transformer's patches
 
 
 class ThresholdScheduleSpec(PseudoLabelerSpec):
@@ -59,6 +59,7 @@ class MagnifierSpec(AutoThresholdSpec):
     calibrate: bool = True
     passes: PositiveInt | None = 2
     lr_factor: PositiveFloat = 0.5
+    classify: bool = False
 
     def for_objects(self, small: float, large: float) -> dict[str, Any]:
         # With nothing more to see, a round would only entrench the detector's mistakes.

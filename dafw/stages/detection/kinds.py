@@ -51,6 +51,7 @@ class Round(Settings):
     source_weight: float
     target_weight: float
     regress: bool
+    classify: bool
     empty_is_background: bool = False
 
 

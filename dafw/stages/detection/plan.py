@@ -125,6 +125,7 @@ class DetectionPlanner:
                 source_weight=labeler.source_weight,
                 target_weight=labeler.target_weight,
                 regress=labeler.regress,
+                classify=labeler.classify,
                 empty_is_background=bool(offline and offline.empty_is_background),
             ),
         }

@@ -95,7 +95,10 @@ def _target_streams(stage: TrainDetector, shop: Workshop) -> list[Stream]:
         unlabelled = ~np.isin(np.arange(len(images)), boxes.image[~boxes.crowd])
         unlabelled &= not round_.empty_is_background
         sets[number] = LabelledSet(images, stage.classes, boxes, unlabelled)
-    return [Stream(data, batch_size, round_.target_weight, round_.regress) for data in sets]
+    return [
+        Stream(data, batch_size, round_.target_weight, round_.regress, round_.classify)
+        for data in sets
+    ]
 
 
 def _labelled_images(sets: Sequence[LabelledSet]) -> LabelledSet:

@@ -31,7 +31,7 @@ class DpmSpec(DetectorSpec):
     """The SVM's weight of the hinge loss."""
     root_rounds: NonNegativeInt = 2
     """Rounds of relabelling and mining before the parts are added."""
-    part_rounds: PositiveInt = 3
+    part_rounds: PositiveInt = 5
     """And after."""
     min_score: float = -1.2
     """The lowest SVM score of a detection. Its reported score is the logistic function of that."""

@@ -22,6 +22,8 @@ from .svm import solve
 MINED = 350  # new negatives for a component in a round
 MINED_PER_IMAGE = 2
 MARGIN_SCORE = -1.02
+# Negatives that are kept even outside the margin. Forgotten, they come back in the next round.
+CACHED = 500
 UNUSED_BIAS = -100
 BACKGROUND_IOU = 0.3
 FIRST_NEGATIVES = 300
@@ -99,7 +101,7 @@ def _round(
     negatives: dict[int, list[Found]],
     spec: DpmSpec,
 ) -> dict[str, float]:
-    """Updates `filters`, and leaves in `negatives` those that are on or inside the margin."""
+    """Updates `filters`, and leaves in `negatives` the hardest of each component."""
     twins, per_class = filters.with_twins(), 2 * spec.components
     positives = _by_component(_relabel(twins, scenes, per_class))
     mined = _by_component(
@@ -118,10 +120,12 @@ def _round(
         solution = solve(cells / 255, deformations, signs, spec.c)
         filters.assign(component, solution.cells, solution.deformations, solution.bias)
         scores = solution.scores[len(own) :].tolist()
-        negatives[component] = [found for found, s in zip(others, scores) if s > MARGIN_SCORE]
+        supports = sum(score > MARGIN_SCORE for score in scores)
+        hardest_first = sorted(range(len(others)), key=scores.__getitem__, reverse=True)
+        negatives[component] = [others[row] for row in hardest_first[: max(supports, CACHED)]]
     return {
         "dpm/examples/positives": sum(map(len, positives.values())),
-        "dpm/examples/support_negatives": sum(map(len, negatives.values())),
+        "dpm/examples/cached_negatives": sum(map(len, negatives.values())),
     }
 
 
