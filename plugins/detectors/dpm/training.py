@@ -24,6 +24,7 @@ MINED_PER_IMAGE = 2
 MARGIN_SCORE = -1.02
 # Negatives that are kept even outside the margin. Forgotten, they come back in the next round.
 CACHED = 500
+INSIDE_MARGIN_SHARE = 0.2
 UNUSED_BIAS = -100
 BACKGROUND_IOU = 0.3
 FIRST_NEGATIVES = 300
@@ -67,6 +68,9 @@ def train(
         scenes.append(Scene(pyramid, size, example._replace(image=image.new_zeros(0))))
     start_roots(roots, crops, others, spec)
 
+    def some_scenes() -> list[Scene]:
+        return [scenes[i] for i in torch.randperm(len(scenes))[:MINING_IMAGES]]
+
     def everywhere(scene: Scene) -> Tensor:
         return scene.size.new_ones(2 * len(roots.biases), len(scene.pyramid), dtype=torch.bool)
 
@@ -81,11 +85,10 @@ def train(
         negatives: dict[int, list[Found]] = defaultdict(list)
         for number in range(first, first + count):
             loop.journal.progress(len(scenes) * (1 + number), len(scenes) * (1 + rounds))
-            searched = scenes
-            if number < rounds - 1:
-                searched = [scenes[i] for i in torch.randperm(len(scenes))[:MINING_IMAGES]]
+            searched = scenes if number == rounds - 1 else some_scenes()
             counts = _round(filters, scenes, searched, wanted, negatives, spec)
             loop.journal.record(number + 1, counts)
+        _mine_and_level(filters, some_scenes(), wanted, spec)
 
     alternate(roots, everywhere, 0, spec.root_rounds)
     scouts = roots.with_twins()
@@ -102,16 +105,15 @@ def _round(
     spec: DpmSpec,
 ) -> dict[str, float]:
     """Updates `filters`, and leaves in `negatives` the hardest of each component."""
-    twins, per_class = filters.with_twins(), 2 * spec.components
-    positives = _by_component(_relabel(twins, scenes, per_class))
-    mined = _by_component(
-        found for scene in searched for found in _mine(twins, scene, wanted(scene), per_class)
-    )
+    mined = _mine_and_level(filters, searched, wanted, spec)
+    twins = filters.with_twins()
+    positives = _by_component(_relabel(twins, scenes, 2 * spec.components))
     # A component that explains no object best has nothing to learn from, and is switched off.
     filters.biases[[c for c in range(len(filters.biases)) if c not in positives]] = UNUSED_BIAS
     for component, own in positives.items():
-        hardest = heapq.nlargest(MINED, mined[component], key=lambda found: found[1].score)
-        others = list({(id(s), *p[:4]): (s, p) for s, p in negatives[component] + hardest}.values())
+        candidates = negatives[component] + mined[component][:MINED]
+        distinct = {(id(s), *p[:4], *p.shifts.flatten().tolist()): (s, p) for s, p in candidates}
+        others = list(distinct.values())
         if not others:
             continue
         features = [twins.features(scene.pyramid, placed) for scene, placed in own + others]
@@ -127,6 +129,26 @@ def _round(
         "dpm/examples/positives": sum(map(len, positives.values())),
         "dpm/examples/cached_negatives": sum(map(len, negatives.values())),
     }
+
+
+def _mine_and_level(
+    filters: Filters, scenes: Sequence[Scene], wanted: Callable[[Scene], Tensor], spec: DpmSpec
+) -> dict[int, list[Found]]:
+    """Each component's negatives, hardest first. Lowers the bias of one that has too many.
+
+    A few rounds leave some components scoring high everywhere. They would take all of their
+    class's positives from the others, and every image from the other classes.
+    """
+    twins, per_class = filters.with_twins(), 2 * spec.components
+    mined = _by_component(
+        found for scene in scenes for found in _mine(twins, scene, wanted(scene), per_class)
+    )
+    allowed = int(INSIDE_MARGIN_SHARE * MINED_PER_IMAGE * len(scenes))
+    for component, found in mined.items():
+        found.sort(key=lambda negative: -negative[1].score)
+        if len(found) > allowed:
+            filters.biases[component] -= max(found[allowed][1].score - MARGIN_SCORE, 0)
+    return mined
 
 
 def _relabel(twins: Filters, scenes: Sequence[Scene], per_class: int) -> Iterator[Found]:
