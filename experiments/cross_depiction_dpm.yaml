@@ -14,7 +14,9 @@ data:
       train: {path: "${DATA}", split: art_train}
       test: {path: "${DATA}", split: art_test}
 
-detector: {type: dpm}
+detector: {type: dpm, rivalry: 1}
+# The rivalry doubles the winner's lead, so this is the paper's margin of 0.1.
+defaults: {expansion: {margin: 0.2}}
 
 variants:
   photo_dpm: {}

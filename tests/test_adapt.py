@@ -81,7 +81,7 @@ def test_the_overlays_of_adapt_plan_a_student_and_the_ablations(experiment):
     assert (
         trainings["teacher train"] == ["adapted/seed0", "teacher/seed0"] and "round 1" in trainings
     )
-    assert len(load_experiment("adapt", ["models/leave_one_out"]).variants) == 10
+    assert len(load_experiment("adapt", ["models/leave_one_out"]).variants) == 9
 
 
 @pytest.mark.parametrize(

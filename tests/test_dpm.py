@@ -11,11 +11,13 @@ from samples import write_experiment
 from sklearn.svm import SVC
 
 import dafw
+from dafw.nn import Example
 from dafw_plugins.detectors.dpm.filters import distance_transform
 from dafw_plugins.detectors.dpm.pyramid import MAX_SHIFT, cells_of, hog_pyramid, mirror
 from dafw_plugins.detectors.dpm.search import search, shortlist
 from dafw_plugins.detectors.dpm.specs import DpmSpec
 from dafw_plugins.detectors.dpm.svm import MIN_QUADRATIC_COST, solve
+from dafw_plugins.detectors.dpm.training import MARGIN_SCORE, Scene, _mine_and_level
 from dafw_plugins.hog import hog
 
 
@@ -122,3 +124,37 @@ def test_dpm_learns_expands_and_draws_its_filters(tmp_path):
     assert "What it has learnt" in (outcome.out / "report.html").read_text()
     with pytest.raises(dafw.UserError, match="no ONNX form"):
         dafw.export(outcome.out / "source_only/seed0/model.safetensors", out="model.onnx")
+
+
+def detector_with_random_roots(**changes):
+    torch.manual_seed(0)
+    detector = DpmSpec(components=1, parts=1, min_score=-9, **changes).build(2, 0)
+    for filters in detector.filters():
+        filters.extents[:] = torch.tensor([3, 3, 9, 9])
+        filters.roots[:, 3:9, 3:9].normal_(std=0.05)
+    return detector
+
+
+def test_rivalry_lowers_other_classes_by_their_lag_behind_the_best():
+    image = torch.rand(3, 64, 96)
+    plain, rivalled = (detector_with_random_roots(rivalry=r).detect(image) for r in (0, 1))
+    best, winner = plain.scores[0].logit(), plain.labels[0]
+    for label in (0, 1):
+        before, after = (d.scores[d.labels == label].logit() for d in (plain, rivalled))
+        assert len(before)
+        torch.testing.assert_close(after, before if label == winner else 2 * before - best)
+
+
+def test_a_component_that_fires_everywhere_is_levelled_and_a_quiet_one_is_not():
+    detector = detector_with_random_roots()
+    roots, _ = detector.filters()
+    roots.biases.copy_(torch.tensor([5.0, -5.0]))
+    nothing = Example(torch.zeros(0), torch.zeros(0, 4), torch.zeros(0).long(), torch.zeros(0))
+    scenes = [Scene(hog_pyramid(torch.rand(3, 64, 64), 1), None, nothing) for _ in range(10)]
+
+    def mine():
+        return _mine_and_level(roots, scenes, lambda _: torch.ones(4, 9).bool(), detector.spec)
+
+    mine()
+    assert sum(placed.score > MARGIN_SCORE + 1e-4 for _, placed in mine()[0]) == 4
+    assert roots.biases[1] == -5

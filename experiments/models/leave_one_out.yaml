@@ -7,6 +7,3 @@ variants:
   with_classes: {pseudo_labeler: {classify: true}}
   no_zoom: {train: {augment: {zoom: [1, 1], stretch: 1}}}
   no_fine_level: {detector: {fine: false}}
-  resnet18:
-    detector: {type: retinanet, backbone: resnet18, freeze: c2}
-    train: {lr: 1.0e-3, weight_decay: 1.0e-4, source_batch: 2, target_batch: 1}

@@ -78,9 +78,11 @@ class Dpm(Detector):
         boxes = clip(boxes, image.new_tensor(image.shape[1:]))
         labels = model.extents.new_tensor([p.filter // (2 * spec.components) for p in found])
         keep = _suppress(boxes, labels)
-        return Detections(
-            boxes[keep], image.new_tensor([p.score for p in found])[keep].sigmoid(), labels[keep]
-        )
+        scores = image.new_tensor([p.score for p in found])[keep]
+        boxes, labels = boxes[keep], labels[keep]
+        lags = (scores[:1] - scores) * (labels != labels[:1])
+        scores, order = (scores - spec.rivalry * lags).sort(descending=True, stable=True)
+        return Detections(boxes[order], scores.sigmoid(), labels[order])
 
 
 class DpmPass(Pass):

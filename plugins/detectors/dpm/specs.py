@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from dafw.plugin import DetectorSpec, Tap
 
@@ -33,6 +33,8 @@ class DpmSpec(DetectorSpec):
     """Rounds of relabelling and mining before the parts are added."""
     part_rounds: PositiveInt = 5
     """And after."""
+    rivalry: NonNegativeFloat = 0
+    """For images of one class: a box loses this multiple of its lag behind any other class."""
     min_score: float = -1.2
     """The lowest SVM score of a detection. Its reported score is the logistic function of that."""
 
