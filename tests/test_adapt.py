@@ -62,10 +62,12 @@ def test_every_domain_with_a_test_set_gets_rows(experiment):
 
 
 @pytest.mark.parametrize(("size", "rounds"), [("[64, 96]", 1), ("[384, 576]", 0)])
-def test_only_small_objects_get_a_magnified_round(size, rounds, experiment):
+def test_small_objects_get_a_magnified_round_and_large_ones_get_zoom(size, rounds, experiment):
     data = {"source": experiment.parent / "sim", "targets": {"fog": experiment.parent / "fog"}}
-    planned = dafw.adapt(**data, out="out", set=[*QUICK, f"data.image_size={size}"], dry_run=True)
-    assert sum(stage["kind"] == "label" for stage in planned.stages) == rounds
+    outcome = dafw.adapt(**data, out="out", set=[*QUICK, f"data.image_size={size}", "gap=false"])
+    assert sum(stage["kind"] == "label" for stage in outcome.stages) == rounds
+    for recipe in load_experiment("out/experiment.yaml").variants.values():
+        assert (recipe.train.augment.zoom == (1, 1)) == bool(rounds)
 
 
 def test_the_overlays_of_adapt_plan_a_student_and_the_ablations(experiment):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from dafw.engine.canvas import SIZE_MULTIPLE
 
 # The side in pixels at which small objects are found well; larger images only cost time.
 AMPLE_SIDE = 32
+# Stored tokens blur when they are zoomed, which misplaces the edges of smaller objects than this.
+ZOOMABLE_SIDE = 48
 MIN_PIXELS = 224 * 224
 MAX_ENLARGEMENT = 2
 # Training sees the source this often, and at least so many images in all and for each class.
@@ -53,6 +56,10 @@ def object_sides(source: LabelledSet, image_size: Sequence[float]) -> tuple[floa
     scales = (np.array(image_size) / source.images.sizes[objects.image]).min(axis=1)
     small, large = np.quantile(np.sqrt(objects.sides.prod(axis=1)) * scales, (0.1, 0.99))
     return float(small), float(large)
+
+
+def choose_augment(small: float) -> dict[str, Any]:
+    return {"zoom": [0.65, 1.5], "stretch": 2} if small >= ZOOMABLE_SIDE else {}
 
 
 def choose_steps(source: LabelledSet, image_size: Sequence[int], budget: Budget) -> int:

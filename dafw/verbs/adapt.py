@@ -79,7 +79,8 @@ def adapt(
         for spec in filter(None, (variant.detector, variant.pseudo_labeler))
     }
     steps = sizing.choose_steps(labelled, size, budget)
-    picks["train"] = {"steps": steps, "source_batch": budget.batch}
+    augment = sizing.choose_augment(small)
+    picks["train"] = {"steps": steps, "source_batch": budget.batch, "augment": augment}
     planned, folder = prepare(plan(settle(picks), inputs), out)
     folder.check([MODEL, EXPERIMENT])
 

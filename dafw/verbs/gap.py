@@ -48,9 +48,10 @@ def gap(
 
     features = [read_rows(rows[part], Cache()) for part in parts]
     require_same_length(features)
-    # Counts of words grow with the image, which says nothing of its domain.
+    # Counts of words grow with the image, which says nothing of its domain. Without the root, a
+    # few images that one word fills would decide the principal components.
     if all((domain >= 0).all() for domain in features):
-        features = [shares(domain) for domain in features]
+        features = [shares(domain) ** 0.5 for domain in features]
     if (found := measure_gap(features)) is None:
         raise UserError(
             f"Each domain needs {2 * EXAMPLES_PER_COMPONENT} or more examples that differ; "

@@ -5,5 +5,5 @@ variants:
   not_magnified: {pseudo_labeler: {views: [{}]}}
   not_calibrated: {pseudo_labeler: {calibrate: false}}
   with_classes: {pseudo_labeler: {classify: true}}
-  no_zoom: {train: {augment: {zoom: [1, 1], stretch: 1}}}
+  zoomed: {train: {augment: {zoom: [0.65, 1.5], stretch: 2}}}
   no_fine_level: {detector: {fine: false}}

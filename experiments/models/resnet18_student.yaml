@@ -1,4 +1,5 @@
 # For `dafw adapt`: its usual result becomes the teacher of a small, fast detector.
+train: {augment: {zoom: [0.65, 1.5], stretch: 2}}
 variants:
   source_only:
     detector: &detector {type: retinanet, backbone: resnet18, freeze: c2}
