@@ -157,7 +157,7 @@ class SelfTrainingSpec(Spec):
     regress: bool = True
     """Learn the positions of pseudo-labels, and not only what they show."""
     classify: bool = True
-    """Learn their classes. Only `box_probe` can learn to find objects without that."""
+    """Learn their classes. Only a detector that finds objects of any class can do without."""
 
     def rounds(self) -> Sequence[Self]:
         """One spec for each round. Experiments whose first rounds are equal share them."""
