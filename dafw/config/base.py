@@ -49,9 +49,9 @@ def resolve_path(value: Any) -> Path:
         if not os.environ.get(name):
             raise ValueError(f"the environment variable {name} is not set. Set it: {name}=...")
         # A variable is typed in the shell, so a relative one starts from the shell's folder.
-        start = Path(os.environ[name]).expanduser()
-        leads_path = variable.start() == 0 and start.exists()
-        return str(start.absolute()) if leads_path else os.environ[name]
+        if variable.start() == 0 and (start := Path(os.environ[name]).expanduser()).exists():
+            return str(start.absolute())
+        return os.environ[name]
 
     path = Path(re.sub(r"\$\{(\w+)\}", expand, value.replace("\\", "/"))).expanduser()
     return (getattr(value, "folder", Path.cwd()) / path).absolute()

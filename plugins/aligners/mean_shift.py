@@ -35,8 +35,9 @@ class MeanShift(Aligner):
 
     @torch.no_grad()
     def prepare(self, batches: Sequence[Batch]) -> Sequence[Batch]:
+        domains = [_parts(batch) for batch in batches]
         seen = torch.stack(
-            [torch.cat([masked_mean(*part).mean(0) for part in _parts(b)]) for b in batches]
+            [torch.cat([masked_mean(*part).mean(0) for part in parts]) for parts in domains]
         )
         means = self.means[:, : seen.shape[1]]
         self.steps += 1
@@ -45,7 +46,7 @@ class MeanShift(Aligner):
         source, device = batches[0], seen.device
         targets = torch.randint(1, len(batches), source.sizes.shape[:1], device=device)
         moved = torch.rand(len(targets), 1, device=device) < self.spec.share
-        parts = _parts(source)
+        parts = domains[0]
         shifts = ((means[targets] - means[0]) * moved).split([x.shape[1] for x, _ in parts], dim=1)
         if self.spec.only_naming:
             naming = Encoded(shifts[1][..., None, None], shifts[2]) if source.encoded else None
