@@ -1,4 +1,8 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+# The first that runs: one on the PATH, pyenv's, or uv's, which uv fetches if it must.
+PYTHON ?= $(shell python$(VERSION) -c 'import sys; print(sys.executable)' 2>/dev/null \
+	|| ls -d "$$(pyenv root 2>/dev/null)"/versions/$(VERSION)*/bin/python 2>/dev/null | grep -m1 . \
+	|| { uv python install --quiet $(VERSION) && uv python find --system $(VERSION); } 2>/dev/null)
 BIN := .venv/bin
 # Runs a command with no network but loopback. The tests start Ray only inside it.
 ISOLATE ?= tests/without-network
@@ -8,8 +12,9 @@ DETECTRON2 ?= .detectron2
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml .python-version
+	$(if $(PYTHON),,$(error dafw needs Python $(VERSION). Get it with `uv python install $(VERSION)`, or from python.org))
+	test -d .venv/lib/python$(VERSION) || $(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch $@
 

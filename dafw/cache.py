@@ -52,7 +52,7 @@ class Cache:
                 or file_digest(folder / name) == content
                 for name, stamp, content in manifest["files"]
             ) and all(self._content(parent) == was for parent, was in manifest["parents"].items())
-        except (OSError, ValueError, TypeError, KeyError, AttributeError):
+        except OSError, ValueError, TypeError, KeyError, AttributeError:
             return False
 
     def produce(self, key: str, work: Callable[[Path], None], parents: Sequence[str] = ()) -> Path:

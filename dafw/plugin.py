@@ -3,8 +3,6 @@
 A spec holds a method's settings and builds the object that does the work (see `dafw.nn`).
 """
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

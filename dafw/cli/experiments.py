@@ -113,7 +113,7 @@ def report(folder: Annotated[Path, Argument(metavar="DIR", help="A run's --out f
     print(dafw.report(folder))
 
 
-def _show(outcome: "Outcome", as_json: bool) -> None:
+def _show(outcome: Outcome, as_json: bool) -> None:
     from dafw.reporting.table import METRIC_NAMES, label_free_table, main_metric, results_table
 
     record = outcome.record

@@ -93,5 +93,5 @@ def prune(
     print(f"Deleted {len(removed)} entries, {_megabytes(removed)}, unused for {days:g} days.")
 
 
-def _megabytes(entries: Sequence["Entry"]) -> str:
+def _megabytes(entries: Sequence[Entry]) -> str:
     return f"{sum(entry.size for entry in entries) / 1e6:.1f} MB"

@@ -166,7 +166,7 @@ class Teacher(Settings):
 
     variant: str | None = None
     """A variant of this experiment, trained with the same seed."""
-    recipe: "Recipe | None" = None
+    recipe: Recipe | None = None
     """The same, written out."""
     model: UserPath | None = None
     """A dafw model file."""

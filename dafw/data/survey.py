@@ -81,7 +81,7 @@ def _inspect_all(paths: Sequence[str], stamps: np.ndarray, headers_only: bool) -
             for i in chunk
         ]
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 16)) as pool:
+    with ThreadPoolExecutor(min(os.process_cpu_count() or 1, 16)) as pool:
         chunks = np.array_split(firsts, len(firsts) // _CHUNK + 1)
         results = list(chain.from_iterable(pool.map(inspect, chunks)))
     records = np.array([(0, 0, 0, "") if isinstance(r, str) else r for r in results], _RECORD)

@@ -85,7 +85,7 @@ def writer(path: Path, rate: Fraction) -> Iterator[Callable[[Image.Image], None]
 
 
 @contextmanager
-def _open(path: Path) -> Iterator["VideoStream"]:
+def _open(path: Path) -> Iterator[VideoStream]:
     import av  # slow to import
 
     try:

@@ -47,7 +47,7 @@ def load_ahead(
     """The items of `dataset`: on a GPU, made by other processes and in pinned memory."""
     on_gpu = device.type == "cuda"
     if workers is None:
-        workers = min(8, (os.cpu_count() or 1) - 1) if on_gpu else 0
+        workers = min(8, (os.process_cpu_count() or 1) - 1) if on_gpu else 0
     return DataLoader(
         dataset,
         batch_size=None,

@@ -33,7 +33,7 @@ class FeatureStore:
         self._room = min(limit_bytes - used, shutil.disk_usage(self._folder).free - RESERVED_BYTES)
 
     @classmethod
-    def of(cls, detector: Detector, cache: Cache, limit_gb: float) -> "FeatureStore | None":
+    def of(cls, detector: Detector, cache: Cache, limit_gb: float) -> FeatureStore | None:
         encoder = detector.frozen_encoder()
         return cls(encoder, cache, limit_gb * 1e9) if encoder else None
 

@@ -53,7 +53,7 @@ class Batch(NamedTuple):
         )
         return rows[:, None, :, None] & columns[:, None, None, :]
 
-    def to(self, device: torch.device) -> "Batch":
+    def to(self, device: torch.device) -> Batch:
         """On `device`. Loaders send pixels as bytes, which are scaled here, after the copy."""
         images = self.images.to(device, non_blocking=True)
         images = images / 255 if images.dtype == torch.uint8 else images

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self
 
 from PIL.Image import Image
 from torch import Tensor, nn
@@ -13,17 +13,8 @@ from dafw.nn.batch import Batch, Detections, Example
 from dafw.nn.loop import Loop
 from dafw.nn.weights import load_weights, read_weights
 
-Value = TypeVar("Value")
-
-
-class once(cached_property[Value]):
-    """`cached_property` without Python 3.11's lock, at which `torch.compile` breaks its graph."""
-
-    def __get__(self, instance: Any, owner: Any = None) -> Value:  # type: ignore[override]
-        if instance is None:
-            return self  # type: ignore[return-value]
-        setattr(instance, self.func.__name__, value := self.func(instance))
-        return value
+#: Marks what a pass computes only once.
+once = cached_property
 
 
 class Pass(ABC):

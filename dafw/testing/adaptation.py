@@ -119,7 +119,7 @@ class _BrightnessPass(Pass):
         assert self.batch.targets is not None, "losses need targets"
         return {"class": self.value.square()}
 
-    def distil(self, teacher: "_BrightnessPass") -> dict[str, Tensor]:
+    def distil(self, teacher: _BrightnessPass) -> dict[str, Tensor]:
         return {"class": (self.value - teacher.value).square()}
 
     def detections(self) -> list[Detections]:

@@ -1,7 +1,5 @@
 """Settings of the aligners."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 

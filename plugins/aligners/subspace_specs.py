@@ -1,7 +1,5 @@
 """Settings of the subspace aligners, which serve the classification task."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import PositiveInt

@@ -1,7 +1,5 @@
 """Settings of the classifiers."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Literal
 
 from pydantic import NonNegativeInt, PositiveFloat

@@ -54,7 +54,7 @@ class BoxProbe(Detector):
             for parameter in self.probe.parameters():
                 parameter.zero_()
 
-    def open(self, batch: Batch) -> "BoxProbePass":
+    def open(self, batch: Batch) -> BoxProbePass:
         return BoxProbePass(self, batch)
 
     def frozen_encoder(self) -> nn.Module:

@@ -56,7 +56,7 @@ class FasterRcnn(PyramidDetector):
         self.predictor = FastRCNNPredictor(spec.head_width + context_size, num_classes + 1)
         self.register_buffer("delta_scale", torch.tensor(DELTA_SCALE), persistent=False)
 
-    def open(self, batch: Batch) -> "FasterRcnnPass":
+    def open(self, batch: Batch) -> FasterRcnnPass:
         return FasterRcnnPass(self, batch)
 
 

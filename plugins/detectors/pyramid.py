@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,7 @@ ASPECT_RATIOS = (0.5, 1.0, 2.0)
 class PyramidDetector(Detector):
     #: torchvision's name for the same model.
     stock_model: str
-    backbone: "ResNet | Foundation"
+    backbone: ResNet | Foundation
     #: How torchvision's parameter names start, and how the same ones start here.
     stock_names: Mapping[str, str] = {"backbone.body.": "backbone.", "backbone.fpn.": "fpn."}
 
@@ -93,10 +93,7 @@ class PyramidDetector(Detector):
         load_weights(self, renamed, self.stock_model, skip)
 
 
-AnyDetector = TypeVar("AnyDetector", bound=PyramidDetector)
-
-
-class PyramidPass(Pass, Generic[AnyDetector]):
+class PyramidPass[AnyDetector: PyramidDetector](Pass):
     def __init__(self, detector: AnyDetector, batch: Batch) -> None:
         super().__init__(batch)
         self.detector = detector

@@ -81,7 +81,7 @@ class RetinaNet(PyramidDetector):
             self.context = nn.Linear(context_size, spec.width, bias=False)
             nn.init.zeros_(self.context.weight)
 
-    def open(self, batch: Batch) -> "RetinaNetPass":
+    def open(self, batch: Batch) -> RetinaNetPass:
         return RetinaNetPass(self, batch)
 
 

@@ -1,7 +1,5 @@
 """Settings of the detectors."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 from pathlib import Path

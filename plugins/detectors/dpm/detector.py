@@ -59,7 +59,7 @@ class Dpm(Detector):
         self.__dict__.pop("twins", None)
         train(*self.filters(), examples, self.spec, loop)
 
-    def open(self, batch: Batch) -> "DpmPass":
+    def open(self, batch: Batch) -> DpmPass:
         return DpmPass(self, batch)
 
     def picture(self, classes: Sequence[str]) -> Image:
