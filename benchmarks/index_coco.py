@@ -13,7 +13,8 @@ from pathlib import Path
 
 from PIL import Image
 
-from dafw.config.schema import Augment, DataRef
+from dafw.config.data import DataRef
+from dafw.config.recipe import Augment
 from dafw.data.loading import load_labelled
 
 LINKS_PER_FILE = 10_000

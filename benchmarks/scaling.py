@@ -10,12 +10,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from dafw.data.sets import Boxes, Category, ImageSet, LabelledSet
+from dafw.data.boxes import Boxes
+from dafw.data.gallery.render import render_gallery
+from dafw.data.sets import Category, ImageSet, LabelledSet
 from dafw.data.survey import survey
-from dafw.gallery.render import render_gallery
+from dafw.metrics.scoring import score
 from dafw.reporting.page import render_page
 from dafw.reporting.record import FORMAT, RunRecord, TrialRecord
-from dafw.scoring import score
 
 CLASSES = [Category(number, str(number)) for number in range(16)]
 

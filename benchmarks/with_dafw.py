@@ -16,9 +16,9 @@ from dafw.engine.device import keep_freed_memory
 from dafw.engine.model import Blueprint, Model
 from dafw.journal import Journal
 from dafw.nn import Loop
-from dafw.stages.detection.training import fit
-from dafw.stages.job import Workshop
-from dafw.stages.plan import plan
+from dafw.pipeline.stage import Workshop
+from dafw.tasks.detection.training import fit
+from dafw.tasks.planning import plan
 
 STEP = Path(__file__).with_name("paper_step.yaml")
 FASTER_RCNN = {

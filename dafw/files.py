@@ -3,11 +3,9 @@
 import hashlib
 import json
 import os
-import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -74,16 +72,3 @@ def file_digest(path: Path | str) -> str:
 def file_stamp(status: os.stat_result) -> tuple[int, int, int]:
     """Changes whenever the file is written, even if its modification time is put back."""
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-@cache
-def code_digest(package: str, skip: tuple[str, ...] = ()) -> str:
-    """A fingerprint of the source of an imported package or module, less its parts in `skip`."""
-    module = sys.modules[package]
-    files = [
-        file
-        for root in map(Path, getattr(module, "__path__", []))
-        for file in sorted(root.rglob("*.py"))
-        if file.relative_to(root).parts[0] not in skip
-    ]
-    return digest([file_digest(file) for file in files or [Path(str(module.__file__))]])

@@ -6,8 +6,9 @@ from samples import TINY_VIT, cli, scene, write_coco, write_video
 
 import dafw
 from dafw.config.experiment import load_experiment
-from dafw.data.sets import Boxes, ImageSet, LabelledSet
-from dafw.engine import sizing
+from dafw.data.boxes import Boxes
+from dafw.data.sets import ImageSet, LabelledSet
+from dafw.verbs.adapt import sizing
 
 QUICK = [
     "train.steps=3",

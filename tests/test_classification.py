@@ -15,10 +15,10 @@ from sklearn.mixture import GaussianMixture
 from torch.distributions import MultivariateNormal, kl_divergence
 
 import dafw
+from dafw.config.data import DataRef
 from dafw.config.experiment import load_experiment
-from dafw.config.schema import DataRef
 from dafw.data.loading import load_labelled
-from dafw.divergence import symmetric_kl
+from dafw.metrics.divergence import symmetric_kl
 from dafw_plugins.aligners.subspaces import Alignment, discriminant_basis, flow_root
 from dafw_plugins.classifiers import svm
 from dafw_plugins.classifiers.specs import SvmSpec

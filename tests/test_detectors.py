@@ -17,8 +17,8 @@ from dafw.nn import Batch, Targets
 from dafw.testing import example_batch
 from dafw_plugins.detectors.boxes import decode, encode, match
 from dafw_plugins.detectors.regions import sample
-from dafw_plugins.detectors.sparse import sparse_tower
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec
+from dafw_plugins.ops.sparse import sparse_tower
 
 UNRESIZED = {"min_size": 64, "max_size": 96}
 

@@ -18,7 +18,7 @@ from dafw_plugins.detectors.dpm.search import search, shortlist
 from dafw_plugins.detectors.dpm.specs import DpmSpec
 from dafw_plugins.detectors.dpm.svm import MIN_QUADRATIC_COST, solve
 from dafw_plugins.detectors.dpm.training import MARGIN_SCORE, Scene, _mine_and_level
-from dafw_plugins.hog import hog
+from dafw_plugins.ops.hog import hog
 
 
 def random_model():

@@ -6,13 +6,13 @@ import pytest
 from samples import REPOSITORY, write_image, write_json, write_text, write_voc
 
 import dafw
+from dafw.config.data import DataRef
 from dafw.config.experiment import load_experiment
-from dafw.config.schema import DataRef
+from dafw.data.gallery import render
 from dafw.data.loading import load_labelled
-from dafw.gallery import render
-from dafw.stages.detection.kinds import Score, TrainDetector
-from dafw.stages.inputs import gallery_domains
-from dafw.stages.plan import plan
+from dafw.pipeline.inputs import gallery_domains
+from dafw.tasks.detection.kinds import Score, TrainDetector
+from dafw.tasks.planning import plan
 
 TABLES = {
     "table2_alignment": 12,

@@ -5,7 +5,7 @@ import pytest
 from samples import edit_json, write_coco, write_image, write_json, write_text, write_voc
 
 import dafw
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data.loading import load_images, load_labelled
 
 

@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 import dafw
 from dafw.cache import Cache
-from dafw.config.schema import Augment, DataRef
+from dafw.config.data import DataRef
+from dafw.config.recipe import Augment
 from dafw.data.loading import load_labelled
 from dafw.data.sets import Category
 from dafw.engine.batches import Batches, Stream

@@ -6,7 +6,8 @@ from PIL import ExifTags, Image
 from samples import write_image, write_json, write_video
 
 import dafw
-from dafw.config.schema import Augment, DataRef
+from dafw.config.data import DataRef
+from dafw.config.recipe import Augment
 from dafw.data.images import read_image
 from dafw.data.loading import load_images, load_labelled
 from dafw.engine.batches import Batches, Stream

@@ -8,7 +8,7 @@ import pytest
 from samples import REPOSITORY, TINY_VIT, cli, install
 
 from dafw import testing
-from dafw.host import registry
+from dafw.plugin.registry import registry
 from dafw_plugins.aligners.specs import GrlSpec
 
 EXAMPLE = (REPOSITORY / "examples/dafw-coral/dafw_coral.py").read_text()

@@ -7,8 +7,8 @@ import pytest
 from samples import edit_json
 
 import dafw
-from dafw.data.sets import Boxes
-from dafw.drawing import GREEN, GREY, RED, judge
+from dafw.data.boxes import Boxes
+from dafw.reporting.drawing import GREEN, GREY, RED, judge
 from dafw.reporting.table import results_table
 
 

@@ -9,7 +9,7 @@ from samples import edit_json, same_weights, write_image, write_text
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dafw
-from dafw.data.sets import Boxes
+from dafw.data.boxes import Boxes
 from dafw_plugins.selftrain.specs import ThresholdScheduleSpec
 
 SELF_TRAINING = {"type": "threshold_schedule", "thresholds": [0.01], "steps": 2}
@@ -110,7 +110,8 @@ def test_a_round_without_pseudo_labels_says_so(experiment, caplog):
         experiment, only=["aligned"], set={"pseudo_labeler": SELF_TRAINING | {"thresholds": [0.99]}}
     )
     assert (
-        "round 1 has no pseudo-label for dusk" in caplog.text and "best score was 0." in caplog.text
+        "round 1, dusk: there is no pseudo-label" in caplog.text
+        and "best score was 0." in caplog.text
     )
     assert "no pseudo-label for fog" in (outcome.out / "report.html").read_text()
 

@@ -11,9 +11,9 @@ from dafw.data.sets import Category
 from dafw.engine.model import Blueprint, Model
 from dafw.engine.training import Objective
 from dafw.testing import example_batch
-from dafw_plugins import winograd
 from dafw_plugins.detectors import pooling
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec
+from dafw_plugins.ops import winograd
 from dafw_plugins.translators.specs import CycleGanSpec
 
 DETECTORS = {

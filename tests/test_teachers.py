@@ -6,7 +6,7 @@ import torch
 from samples import same_weights
 
 import dafw
-from dafw.agreement import calibrated, consistency, merge_views
+from dafw.metrics.agreement import calibrated, consistency, merge_views
 from dafw.nn import Boxes, Loop
 from dafw.testing import example_batch
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec

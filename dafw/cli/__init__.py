@@ -8,7 +8,7 @@ import typer
 
 from dafw.cli import data, experiments, models, tools
 from dafw.errors import UserError
-from dafw.terminal import say
+from dafw.reporting.terminal import say
 
 app = typer.Typer(
     help="Adapt an object detector from one labelled domain to many unlabelled cameras.",

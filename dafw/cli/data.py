@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import dafw
 from dafw.cli.options import Assignments, Classes, DataPath, Json, Split, class_map, print_json
-from dafw.terminal import print_table, say
+from dafw.reporting.terminal import print_table, say
 
 app = typer.Typer()
 

@@ -19,7 +19,7 @@ from dafw.cli.options import (
     print_json,
 )
 from dafw.errors import abridge
-from dafw.terminal import print_table, say
+from dafw.reporting.terminal import print_table, say
 
 if TYPE_CHECKING:
     from dafw.verbs.run import Outcome

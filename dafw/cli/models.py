@@ -8,7 +8,7 @@ from typer import Option
 
 import dafw
 from dafw.cli.options import DataPath, ModelFile, Split
-from dafw.terminal import say
+from dafw.reporting.terminal import say
 
 app = typer.Typer()
 Threshold = Annotated[

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import dafw
 from dafw.cli.options import Json, print_json
-from dafw.terminal import duration, print_table, say
+from dafw.reporting.terminal import duration, print_table, say
 
 if TYPE_CHECKING:
     from dafw.cache import Entry

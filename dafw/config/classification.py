@@ -1,22 +1,15 @@
 """The keys of an experiment whose `task` is classification."""
 
-from functools import partial
 from typing import Annotated, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, SerializeAsAny, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
-from dafw.config.base import Settings, mistake
-from dafw.config.schema import DataRef, Name, Runtime, installed
+from dafw.config.data import DataRef, Name
+from dafw.config.recipe import Runtime
 from dafw.errors import suggest
-from dafw.plugin import ClassifierSpec, EncoderSpec, SubspaceSpec
+from dafw.plugin import ClassifierSpec, EncoderSpec, Installed, SubspaceSpec
+from dafw.settings import Settings, mistake
 
-AnyEncoder = Annotated[SerializeAsAny[EncoderSpec], BeforeValidator(partial(installed, "encoder"))]
-AnySubspace = Annotated[
-    SerializeAsAny[SubspaceSpec], BeforeValidator(partial(installed, "subspace"))
-]
-AnyClassifier = Annotated[
-    SerializeAsAny[ClassifierSpec], BeforeValidator(partial(installed, "classifier"))
-]
 ARROW = "->"
 
 
@@ -65,7 +58,7 @@ class ClassificationData(Settings):
 
 
 class Encoding(Settings):
-    encoder: AnyEncoder | None = None
+    encoder: Installed[EncoderSpec] | None = None
     """Turns images into features. Feature files need none."""
     runtime: Runtime = Runtime()
 
@@ -76,5 +69,5 @@ class ClassificationRecipe(Encoding):
     data: ClassificationData
     standardize: bool = False
     """Scale each example to a sum of 1, then each domain's features to mean 0 and variance 1."""
-    subspace: AnySubspace | None = None
-    classifier: AnyClassifier
+    subspace: Installed[SubspaceSpec] | None = None
+    classifier: Installed[ClassifierSpec]

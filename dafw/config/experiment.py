@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from dafw.config.classification import ClassificationRecipe
+from dafw.config.comparison import Comparison
 from dafw.config.merging import Document, applies, assign, merge, with_defaults
 from dafw.config.messages import validate
-from dafw.config.schema import Comparison, Recipe, Teacher
+from dafw.config.recipe import Recipe, Teacher
 from dafw.config.search import point_name, points
 from dafw.config.yaml import locate, parse_yaml, read_yaml
 from dafw.errors import UserError, suggest
-from dafw.host import registry
+from dafw.plugin.registry import registry
 
 StrPath = str | Path
 #: `KEY=VALUE` texts as typed after `--set`, or values by dotted key.

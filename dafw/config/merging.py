@@ -5,11 +5,13 @@ from typing import Any
 
 from dafw.config.yaml import Located, locate
 from dafw.errors import UserError
-from dafw.host import registry
+from dafw.plugin.base import KINDS
+from dafw.plugin.registry import registry
 
 Document = dict[str, Any]
 METHOD_KEYS = ("aligners", "translator", "pseudo_labeler")
-PLUGIN_KEYS = ("detector", *METHOD_KEYS, "encoder", "subspace", "classifier")
+#: A recipe holds a method under the name of its kind, or a list of them under the plural.
+PLUGIN_KEYS = {f"{kind}{ending}" for kind in KINDS for ending in ("", "s")}
 
 
 def merge(base: Any, change: Any) -> Any:
@@ -62,7 +64,7 @@ def assign(document: Any, dotted: str, value: Any) -> Any:
 def applies(recipe: Document, dotted: str) -> bool:
     """False for a setting of a plugin that this recipe does not use."""
     head, _, rest = dotted.partition(".")
-    if head == "aligners" and (position := rest.partition(".")[0]).isdecimal():
+    if head in PLUGIN_KEYS and (position := rest.partition(".")[0]).isdecimal():
         return isinstance(recipe.get(head), list) and int(position) < len(recipe[head])
     return head not in PLUGIN_KEYS or rest in ("", "type") or bool(recipe.get(head))
 

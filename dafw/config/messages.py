@@ -1,16 +1,14 @@
 """Turning pydantic's errors into messages that name the file, the line and the key."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from dafw.errors import UserError
 
-Model = TypeVar("Model", bound=BaseModel)
 
-
-def validate(model: type[Model], document: dict[str, Any], origin: str) -> Model:
+def validate[Model: BaseModel](model: type[Model], document: dict[str, Any], origin: str) -> Model:
     try:
         return model.model_validate(document)
     except ValidationError as invalid:

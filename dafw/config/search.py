@@ -6,7 +6,7 @@ import re
 from itertools import product
 from typing import Any
 
-from dafw.config.schema import Dimension, Search
+from dafw.config.comparison import Dimension, Search
 from dafw.errors import UserError
 
 MAX_POINTS = 10_000

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from dafw.data.sets import Boxes, Category, LabelledSet, class_key
+from dafw.data.boxes import Boxes
+from dafw.data.sets import Category, LabelledSet, class_key
 from dafw.errors import UserError, abridge
 
 EVERY_OTHER = "*"

@@ -6,7 +6,7 @@ from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data.formats import Purpose
 from dafw.data.loading import load_images
 from dafw.data.sets import ImageSet, class_key

@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dafw.data.sets import Boxes, Category
+from dafw.data.boxes import Boxes
+from dafw.data.sets import Category
 
 
 @dataclass(frozen=True)

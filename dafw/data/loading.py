@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data import formats
 from dafw.data.listing import Problem
 from dafw.data.sets import ImageSet, LabelledSet

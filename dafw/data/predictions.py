@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from dafw.data.boxes import Boxes
 from dafw.data.classes import relabel, rename, used_classes
 from dafw.data.formats.coco import corners, describe_fault, identity
-from dafw.data.sets import Boxes, Category, ImageSet, LabelledSet
+from dafw.data.sets import Category, ImageSet, LabelledSet
 from dafw.errors import UserError, abridge
 from dafw.files import read_json
 

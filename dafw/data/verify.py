@@ -7,9 +7,10 @@ from fnmatch import fnmatch
 
 import numpy as np
 
+from dafw.data.boxes import Boxes
 from dafw.data.classes import rename
 from dafw.data.listing import Listing, Problem
-from dafw.data.sets import Boxes, ImageSet, LabelledSet, text_array
+from dafw.data.sets import ImageSet, LabelledSet, text_array
 from dafw.data.survey import MISSING, Survey, survey
 from dafw.errors import abridge
 

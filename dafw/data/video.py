@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING
 from PIL import Image
 
 from dafw.cache import Cache
+from dafw.code import module_digest
 from dafw.data.images import MAX_PIXELS
 from dafw.errors import UserError
-from dafw.files import code_digest, digest, file_stamp
+from dafw.files import digest, file_stamp
 
 if TYPE_CHECKING:
     from av.video.stream import VideoStream
@@ -59,7 +60,7 @@ def extract_frames(path: Path, stride: int | None) -> Path:
         for index, image in frames(path, stride):
             image.save(folder / f"{index:07d}.jpg", quality=95)
 
-    identity = str(path.resolve()), file_stamp(path.stat()), stride, code_digest(__name__)
+    identity = str(path.resolve()), file_stamp(path.stat()), stride, module_digest(__name__)
     return Cache().produce(f"frames-{digest(identity)}", write)
 
 

@@ -9,10 +9,11 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dafw.config.schema import Augment
+from dafw.config.recipe import Augment
+from dafw.data.boxes import Boxes
 from dafw.data.images import read_image
-from dafw.data.sets import Boxes, ImageSet, LabelledSet
-from dafw.engine.canvas import as_tensor, fit, stack
+from dafw.data.sets import ImageSet, LabelledSet
+from dafw.engine.canvas import as_tensor, resize, stack
 from dafw.nn import Batch, Targets
 from dafw.nn.batch import Origin
 
@@ -68,7 +69,7 @@ class Batches(Dataset[list[Batch]]):
             boxes.append(moved)
             labelled.append(labels is not None and not labels.unlabelled[index])
             if self.with_origin:
-                originals.append(fit(original, self.image_size))
+                originals.append(resize(original, self.image_size))
                 move[:, 0] *= np.divide(original.shape[1:], originals[-1].shape[1:])
                 moves.append(torch.from_numpy(move).float())
         origin = (
@@ -83,9 +84,10 @@ class Batches(Dataset[list[Batch]]):
         self, image: Tensor, boxes: Boxes, rng: np.random.Generator
     ) -> tuple[Tensor, Boxes, np.ndarray]:
         """Also returns the factor and the shift along y and along x."""
-        zoom = np.exp(rng.uniform(*sorted(np.log(self.augment.zoom))))
+        low, high = np.log(sorted(self.augment.zoom))
+        zoom = np.exp(rng.uniform(low, high))
         stretch = self.augment.stretch ** rng.uniform(-0.5, 0.5) if self.augment.stretch > 1 else 1
-        scaled = fit(image, self.image_size, (zoom / stretch, zoom * stretch))
+        scaled = resize(image, self.image_size, (zoom / stretch, zoom * stretch))
         scale = np.divide(scaled.shape[1:], image.shape[1:])[::-1]
         excess = np.subtract(scaled.shape[1:], self.image_size).clip(min=0)
         top, left = rng.integers(excess + 1)

@@ -39,7 +39,7 @@ class Pictures(Sequence[Tensor]):
         return as_tensor(read_image(self._paths[index])).to(self._device) / 255
 
 
-class Examples(Sequence[Example]):
+class LabelledPictures(Sequence[Example]):
     """A labelled set's images, fitted to `image_size` when indexed, with their boxes."""
 
     def __init__(self, data: LabelledSet, image_size: Sequence[int], device: torch.device) -> None:
@@ -50,7 +50,7 @@ class Examples(Sequence[Example]):
 
     def __getitem__(self, index: int) -> Example:  # type: ignore[override]
         original = as_tensor(read_image(self._data.images.paths[index]))
-        image, boxes = fit(original, self._image_size), self._data.boxes.in_image(index)
+        image, boxes = resize(original, self._image_size), self._data.boxes.in_image(index)
         scale = np.tile(np.divide(image.shape[1:], original.shape[1:])[::-1], 2)
         arrays = (boxes.xyxy * scale).astype(np.float32), boxes.label, boxes.crowd
         return Example(
@@ -58,7 +58,7 @@ class Examples(Sequence[Example]):
         )
 
 
-def fit(image: Tensor, image_size: Sequence[int], zoom: Sequence[float] = (1, 1)) -> Tensor:
+def resize(image: Tensor, image_size: Sequence[int], zoom: Sequence[float] = (1, 1)) -> Tensor:
     """`image` [3, H, W] scaled to just fit `image_size`, times `zoom` along y and x."""
     shape = image.shape[1:]
     scale = min(limit / side for limit, side in zip(image_size, shape))

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor, nn
 
 from dafw.cache import Cache
+from dafw.code import module_digest
 from dafw.engine.device import autocast
-from dafw.files import code_digest, digest, replacing
+from dafw.files import digest, replacing
 from dafw.nn import Batch, Detector, Encoded
 
 # Stored features only save time, so they leave this much of the disk for results.
@@ -101,5 +102,5 @@ def _fingerprint(encoder: nn.Module, device: torch.device) -> str:
     weights = hashlib.sha256()
     for tensor in encoder.state_dict().values():
         weights.update(tensor.cpu().contiguous().numpy())
-    code = code_digest(type(encoder).__module__)
+    code = module_digest(type(encoder).__module__)
     return digest(weights.hexdigest(), repr(encoder), code, device.type)

@@ -10,12 +10,12 @@ from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from torch import nn
 
-from dafw.config.base import Settings
-from dafw.config.schema import AnyAligner, AnyDetector
 from dafw.data.sets import Category
 from dafw.errors import UserError
 from dafw.nn import Aligner, Batch, Detector, Pass, load_weights, read_weights
 from dafw.nn.weights import write_weights
+from dafw.plugin import AlignerSpec, DetectorSpec, Installed
+from dafw.settings import Settings
 
 FORMAT = 1
 
@@ -24,13 +24,21 @@ class Blueprint(Settings):
     """All that is needed to build the network again and to feed it."""
 
     format: int = FORMAT
-    detector: AnyDetector
-    aligners: list[AnyAligner] = []
+    detector: Installed[DetectorSpec]
+    aligners: list[Installed[AlignerSpec]] = []
     aligners_at_inference: bool = True
     num_targets: int = 0
     classes: list[Category]
     image_size: tuple[int, int]
     preprocessing: Literal["rgb_fit_and_pad"] = "rgb_fit_and_pad"
+    #: A frame that `image_size` would shrink below this scale is searched in tiles at this scale.
+    tile_scale: float | None = None
+    mixed_precision: bool = True
+    #: The working score threshold, chosen without test labels.
+    threshold: float | None = None
+    #: The cameras whose labels it has learnt from: all of them as an oracle, or a few frames.
+    oracle: bool = False
+    labelled_cameras: list[str] = []
 
 
 class Model(Detector):
@@ -81,8 +89,9 @@ class Model(Detector):
         write_weights(path, self.state_dict(), {"dafw": blueprint.model_dump_json()})
 
     @classmethod
-    def load(cls, path: Path, *, to_train: bool = False) -> Self:
+    def load(cls, model: str | Path, *, to_train: bool = False) -> Self:
         """Leaves out aligners that only serve training, whose plugins may not be installed."""
+        path = Path(model)
         weights = read_weights(path)
         description = _description(path)
         if not description:
@@ -93,11 +102,11 @@ class Model(Detector):
             description["aligners"] = []
             weights = {name: t for name, t in weights.items() if name.startswith("detector.")}
         try:
-            model = cls(Blueprint.model_validate(description))
+            loaded = cls(Blueprint.model_validate(description))
         except ValidationError as error:
             raise UserError(f"{path}: cannot be built here: {error.errors()[0]['msg']}") from None
-        load_weights(model, weights, path)
-        return model.eval()
+        load_weights(loaded, weights, path)
+        return loaded.eval()
 
 
 def _description(path: Path) -> dict | None:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim import SGD, AdamW, Optimizer
 
-from dafw.config.schema import Train
+from dafw.config.recipe import Train
 from dafw.engine.batches import Batches
 from dafw.engine.device import autocast, keep_freed_memory, load_ahead
 from dafw.engine.features import FeatureStore

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 
 from torch import Tensor, nn
 
-from dafw.data.sets import Boxes
+from dafw.data.boxes import Boxes
 from dafw.nn.detector import Detector, Pass
 
 __all__ = ["Boxes", "OnlineLabeler", "PseudoLabeler"]

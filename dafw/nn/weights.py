@@ -1,5 +1,6 @@
 """Reading weights from safetensors files, strictly. A pickle is never opened."""
 
+import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -67,3 +68,7 @@ def load_weights(
             "Use the detector settings that they were made with."
         )
     module.load_state_dict(given, strict=False)
+
+
+def weights_digest(tensors: Mapping[str, Tensor]) -> str:
+    return hashlib.sha256(serialise(tensors, None)).hexdigest()[:24]

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from dafw.divergence import Gap
-from dafw.drawing import SHOWN_SCORE
+from dafw.metrics.divergence import Gap
 from dafw.reporting import charts
+from dafw.reporting.drawing import SHOWN_SCORE
 from dafw.reporting.record import Row, RunRecord, StageRecord, TrialRecord
 from dafw.reporting.table import (
     METRIC_NAMES,
@@ -19,7 +19,7 @@ from dafw.reporting.table import (
     main_metric,
     results_table,
 )
-from dafw.terminal import duration
+from dafw.reporting.terminal import duration
 
 # Pictures make a page large, so only this many variants have them.
 ILLUSTRATED_VARIANTS = 24

@@ -5,11 +5,11 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from dafw.config.schema import Published
-from dafw.divergence import Gap
+from dafw.config.comparison import Published
 from dafw.errors import UserError
 from dafw.files import read_json
 from dafw.journal import Curves
+from dafw.metrics.divergence import Gap
 
 FORMAT = 1
 RESULTS = "results.json"

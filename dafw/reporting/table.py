@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mean, stdev
 
-from dafw.config.schema import Published
-from dafw.divergence import Gap
+from dafw.config.comparison import Published
+from dafw.metrics.divergence import Gap
 from dafw.reporting.record import Best, Row, TrialRecord
 
 METRIC_NAMES = {

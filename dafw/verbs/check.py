@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from dafw import drawing
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data import formats
 from dafw.data.images import read_image
 from dafw.data.listing import Problem
 from dafw.data.sets import LabelledSet
 from dafw.data.verify import verify
 from dafw.errors import UserError
-from dafw.output import OutputFolder
+from dafw.reporting import drawing
+from dafw.reporting.output import OutputFolder
 
 DRAWN_SAMPLES = 8
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dafw import scoring
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data.classes import rename
 from dafw.data.loading import load_labelled
 from dafw.data.predictions import read_predictions
 from dafw.errors import UserError
+from dafw.metrics import scoring
 
 
 def eval(

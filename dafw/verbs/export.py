@@ -16,7 +16,7 @@ from dafw.engine.model import Model
 from dafw.errors import UserError
 from dafw.files import replacing
 from dafw.nn import Batch
-from dafw.output import check_replaceable
+from dafw.reporting.output import check_replaceable
 
 OPSET, IR_VERSION = 18, 8
 PRODUCER = "dafw"

@@ -7,21 +7,21 @@ from pathlib import Path
 
 from dafw.cache import Cache
 from dafw.config.classification import Encoding
+from dafw.config.data import DataRef
 from dafw.config.experiment import Assignments, StrPath, parse_assignments, shipped_files
 from dafw.config.merging import assign
 from dafw.config.messages import validate
-from dafw.config.schema import DataRef
 from dafw.config.yaml import read_yaml
 from dafw.data.examples import is_feature_file
-from dafw.divergence import EXAMPLES_PER_COMPONENT, Gap, measure_gap
 from dafw.errors import UserError
 from dafw.files import replacing
-from dafw.output import check_replaceable
+from dafw.metrics.divergence import EXAMPLES_PER_COMPONENT, Gap, measure_gap
+from dafw.pipeline.inputs import Inputs
+from dafw.pipeline.local import run_trial
+from dafw.reporting.output import check_replaceable
 from dafw.reporting.page import GAP_PAGE_START, render_gap
-from dafw.stages.classification.classifying import read_rows, require_same_length, shares
-from dafw.stages.classification.features import FeaturePlanner
-from dafw.stages.inputs import Inputs
-from dafw.stages.local import run_trial
+from dafw.tasks.classification.classifying import read_rows, require_same_length, shares
+from dafw.tasks.classification.features import FeaturePlanner
 
 
 def gap(

@@ -10,8 +10,8 @@ from torch import Tensor
 from dafw.data.images import read_image, upright_rgb
 from dafw.engine.canvas import as_tensor
 from dafw.engine.device import choose_device
-from dafw.engine.inference import as_boxes, detect_batch, prepare
 from dafw.engine.model import Model
+from dafw.engine.predictor import Predictor
 from dafw.errors import UserError
 
 AnyImage = Image.Image | np.ndarray | Tensor | Path | str
@@ -38,9 +38,7 @@ class LoadedDetector:
     def __call__(self, image: AnyImage, threshold: float = 0) -> Prediction:
         """`image` is a path, a PIL image, or an RGB array or tensor: [H, W, 3] or [3, H, W], of
         bytes or of floats from 0 to 1."""
-        pixels = as_tensor(_as_pil(image))
-        detections = detect_batch(self.model, *prepare([pixels], self.model.blueprint.image_size))
-        found = as_boxes(detections[0], 0).clipped(np.array([pixels.shape[1:]]))
+        found = Predictor(self.model).in_pixels([as_tensor(_as_pil(image))])
         found = found[found.score >= threshold]
         names = [self.classes[label] for label in found.label]
         return Prediction(found.xyxy, found.score, found.label, names)

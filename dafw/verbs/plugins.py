@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from dafw.errors import UserError, suggest
-from dafw.host import Method, registry
+from dafw.plugin.registry import Method, registry
 
 
 def plugins(name: str | None = None) -> dict[str, Any]:

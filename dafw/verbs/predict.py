@@ -2,26 +2,28 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
-from dafw import drawing
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data import formats, video
+from dafw.data.boxes import Boxes
 from dafw.data.images import read_image
 from dafw.data.loading import load_images
 from dafw.data.predictions import DESCRIPTION, as_coco, with_ids_of
-from dafw.data.sets import Boxes, Category, ImageSet, text_array
+from dafw.data.sets import Category, ImageSet, text_array
 from dafw.engine.canvas import as_tensor
 from dafw.engine.device import keep_freed_memory
-from dafw.engine.inference import as_boxes, detect_batch, detect_set, prepare
 from dafw.engine.model import Model
+from dafw.engine.predictor import Predictor
 from dafw.errors import UserError
 from dafw.files import write_json
-from dafw.output import OutputFolder, check_replaceable
-from dafw.terminal import progress_bar
+from dafw.reporting import drawing
+from dafw.reporting.output import OutputFolder, check_replaceable
+from dafw.reporting.terminal import progress_bar
 from dafw.verbs.load import load
 
 
@@ -55,7 +57,7 @@ def predict(
         if folder:
             folder.check(_drawn_names(images))
         with progress_bar("detect") as progress:
-            boxes = detect_set(network, images, progress)
+            boxes = Predictor(network, progress=progress)(images)
         if folder:
             _draw_images(images, classes, boxes[boxes.score >= shown], folder)
         classes = with_ids_of(classes, _own_categories(ref))
@@ -104,9 +106,8 @@ def _detect_in_video(
     ):
         for number, frame in video.frames(path, stride):
             progress(number, count)
-            batch = prepare([as_tensor(frame)], model.blueprint.image_size)
-            found = as_boxes(detect_batch(model, *batch)[0], len(parts))
-            parts.append(found)
+            found = Predictor(model).in_pixels([as_tensor(frame)])
+            parts.append(replace(found, image=found.image + len(parts)))
             names.append(video.frame_name(path.name, number))
             sizes.append((frame.height, frame.width))
             if write:

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from dafw.output import OutputFolder
-from dafw.reporting.collect import PAGE
+from dafw.reporting.output import OutputFolder
 from dafw.reporting.page import render_page
 from dafw.reporting.record import read_record
+from dafw.tasks.collect import PAGE
 
 
 def report(folder: str | Path) -> Path:

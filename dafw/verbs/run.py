@@ -8,14 +8,15 @@ from typing import Any
 from dafw.cache import Cache
 from dafw.config.experiment import Assignments, StrPath, load_experiment
 from dafw.errors import UserError
-from dafw.output import OutputFolder
-from dafw.reporting import collect
+from dafw.pipeline.local import run_trial
+from dafw.pipeline.plan import Plan
+from dafw.pipeline.trial import Trial
+from dafw.reporting.output import OutputFolder
 from dafw.reporting.page import render_page
 from dafw.reporting.record import FORMAT, Row, RunRecord, TrialRecord
 from dafw.reporting.table import choose_best
-from dafw.stages.local import run_trial
-from dafw.stages.plan import Plan, plan
-from dafw.stages.trial import Trial
+from dafw.tasks import collect
+from dafw.tasks.planning import plan
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ def conclude(
     """Write the results of the trials, apart from those named in `errors`, and the report."""
     comparison = planned.experiment.comparison
     finished = [trial for trial in planned.trials if trial.name not in errors]
-    rows = [row for trial in finished for row in collect.result_rows(trial)]
+    rows = [row for trial in finished for row in trial.rows()]
     trials = [
         TrialRecord(variant=trial.variant, seed=trial.seed, error=errors[trial.name])
         if trial.name in errors

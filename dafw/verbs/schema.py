@@ -6,8 +6,10 @@ from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from dafw.config.classification import ClassificationRecipe
-from dafw.config.schema import Comparison, Recipe
-from dafw.host import KINDS, registry
+from dafw.config.comparison import Comparison
+from dafw.config.recipe import Recipe
+from dafw.plugin.base import KINDS
+from dafw.plugin.registry import registry
 
 
 def schema() -> dict[str, Any]:

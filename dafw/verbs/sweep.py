@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from dafw.cache import Cache
-from dafw.cluster.connection import choose_resources, connected
 from dafw.config.experiment import Assignments, StrPath, load_experiment
-from dafw.config.schema import Recipe
+from dafw.config.recipe import Recipe
 from dafw.errors import UserError
-from dafw.stages.plan import Plan, plan
+from dafw.pipeline.cluster.connection import choose_resources, connected
+from dafw.pipeline.plan import Plan
+from dafw.tasks.planning import plan
 from dafw.verbs.run import Outcome, conclude, outline, prepare
 
 
@@ -45,7 +46,9 @@ def sweep(
         ) as scratch,
         connected(None if address == "local" else address),
     ):
-        from dafw.cluster.trials import run_on_ray  # only now: `connected` sets Ray up for import
+        from dafw.pipeline.cluster.trials import (
+            run_on_ray,  # only now: `connected` sets Ray up for import
+        )
 
         resources = choose_resources(cpus, gpus, workers, fixed=address in (None, "local"))
         errors = run_on_ray(planned, folder.root, resources, Path(scratch))

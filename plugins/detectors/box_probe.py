@@ -15,9 +15,9 @@ from torchvision.ops import generalized_box_iou, nms
 
 from dafw.nn import Batch, Detections, Detector, Encoded, Pass, Targets, once
 
+from ..ops.cells import cells
 from .assignment import assign, overlaps, real_objects
 from .boxes import clip, suppress
-from .cells import cells
 from .foundation import STRIDE, Foundation, TokenPyramid, conv_block
 from .losses import quality_focal_loss
 from .specs import BoxProbeSpec

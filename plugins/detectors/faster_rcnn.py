@@ -15,13 +15,13 @@ from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
 from dafw.nn import Batch, Detections, once
 
-from ..winograd import accelerate
+from ..ops.cells import cells, neighbours
+from ..ops.pooling import POOLED_SIDE, pool
+from ..ops.sparse import convolve_rows
+from ..ops.winograd import accelerate
 from .boxes import Match, decode, encode, match, suppress
-from .cells import cells, neighbours
-from .pooling import POOLED_SIDE, pool
 from .pyramid import PyramidDetector, PyramidPass
 from .regions import propose, sample
-from .sparse import convolve_rows
 from .specs import FasterRcnnSpec
 
 # The region head's deltas are in these units, so that they vary by about one.

@@ -14,7 +14,7 @@ from torchvision.ops.feature_pyramid_network import ExtraFPNBlock, FeaturePyrami
 from dafw.nn import Batch, Detector, Pass, load_weights
 from dafw.plugin import UserError
 
-from ..winograd import accelerate
+from ..ops.winograd import accelerate
 from .resnet import ResNet
 from .specs import RESNETS, PyramidSpec
 

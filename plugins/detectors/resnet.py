@@ -11,7 +11,7 @@ from torchvision.ops import FrozenBatchNorm2d
 
 from dafw.nn import download_weights, load_weights, read_weights
 
-from ..winograd import convolve, runs_on_cpu
+from ..ops.winograd import convolve, runs_on_cpu
 
 # A map is small if a filter has this many weights for each of the batch's output cells.
 SMALL_MAP_RATIO = 12

@@ -15,12 +15,12 @@ from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
 from dafw.nn import Batch, Detections, once
 
-from ..winograd import MIN_CHANNELS, convolve, runs_on_cpu
+from ..ops.cells import cells
+from ..ops.sparse import sparse_tower
+from ..ops.winograd import MIN_CHANNELS, convolve, runs_on_cpu
 from .boxes import Match, decode, encode, match, suppress
-from .cells import cells
 from .losses import quality_focal_loss
 from .pyramid import PyramidDetector, PyramidPass
-from .sparse import sparse_tower
 from .specs import RetinaNetSpec
 
 PRIOR_PROBABILITY = 0.01

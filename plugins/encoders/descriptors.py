@@ -9,7 +9,7 @@ from kornia.filters import canny
 from torch import Tensor
 from torch.nn import functional as F
 
-from ..hog import CHANNELS, hog
+from ..ops.hog import CHANNELS, hog
 from .specs import LocalSpec
 
 MIN_CONTRAST = 0.005

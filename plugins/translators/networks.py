@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..winograd import accelerate
+from ..ops.winograd import accelerate
 from .specs import CycleGanSpec
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data.formats import cityscapes, coco, folder, photo_art, solo, voc, yolo
 from dafw.data.listing import Reader
 from dafw.errors import UserError, abridge, suggest

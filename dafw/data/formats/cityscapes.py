@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data.formats.coco import describe_fault
 from dafw.data.images import find_files
 from dafw.data.listing import Listing, Reader

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data.listing import Listing, Reader
 from dafw.errors import UserError, abridge
 from dafw.files import read_json

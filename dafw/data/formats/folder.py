@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data import images, video
 from dafw.data.listing import Listing, Reader
 

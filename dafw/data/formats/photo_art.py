@@ -9,7 +9,7 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data.images import find_files
 from dafw.data.listing import Listing, Reader
 from dafw.files import read_text

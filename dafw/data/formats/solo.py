@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data.formats.coco import describe_fault
 from dafw.data.listing import Listing, Reader
 from dafw.files import read_json

@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element, ParseError
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.data.formats.folder import split_folders
 from dafw.data.images import find_files
 from dafw.data.listing import Listing, Reader

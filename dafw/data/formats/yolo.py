@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from dafw.config.schema import DataRef
+from dafw.config.data import DataRef
 from dafw.config.yaml import read_yaml
 from dafw.data.formats.folder import split_folders
 from dafw.data.images import find_files

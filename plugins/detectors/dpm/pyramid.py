@@ -6,8 +6,8 @@ from typing import NamedTuple
 from torch import Tensor
 from torch.nn import functional as F
 
-from ...hog import CHANNELS as HOG_CHANNELS
-from ...hog import MIRRORED, hog
+from ...ops.hog import CHANNELS as HOG_CHANNELS
+from ...ops.hog import MIRRORED, hog
 
 CELL = 8
 #: HOG, and a last channel that is 1 outside the image.

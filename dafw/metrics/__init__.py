@@ -1,0 +1,1 @@
+"""What is measured: AP, thresholds, the domain gap and label-free scores."""

@@ -1,0 +1,56 @@
+"""One training stage across several processes: PyTorch DDP under Ray Train."""
+
+import uuid
+from pathlib import Path
+from typing import Any
+
+from ray.train import FailureConfig, RunConfig, ScalingConfig, get_context
+from ray.train.torch import TorchTrainer, get_device
+
+from dafw.cache import Cache
+from dafw.errors import UserError
+from dafw.files import read_json, write_json
+from dafw.pipeline.cluster.connection import RETRIES, Resources, claim
+from dafw.pipeline.job import Job, journal_of
+from dafw.pipeline.stage import Workshop
+
+
+def train_together(job: Job, resources: Resources, scratch: Path, shop: Workshop) -> dict[str, Any]:
+    for stale in shop.folder.glob(".rank-*"):
+        stale.unlink()
+    TorchTrainer(
+        _train_rank,
+        train_loop_config={"job": job.model_dump_json(), "resources": resources},
+        scaling_config=ScalingConfig(
+            num_workers=resources.workers,
+            use_gpu=bool(resources.gpus),
+            resources_per_worker={"CPU": resources.cpus, "GPU": resources.gpus},
+        ),
+        run_config=RunConfig(
+            name=uuid.uuid4().hex,
+            storage_path=str(scratch),
+            failure_config=FailureConfig(max_failures=RETRIES),
+        ),
+    ).fit()
+    ranks = [read_json(shop.folder / f".rank-{rank}") for rank in range(resources.workers)]
+    for rank in ranks:
+        if "error" in rank:
+            raise UserError(rank["error"])
+    digests = [rank["weights"] for rank in ranks]
+    if len(set(digests)) > 1:
+        raise RuntimeError("the processes ended with different weights")
+    return {"curves": ranks[0]["curves"], "rank_weights": digests}
+
+
+def _train_rank(config: dict[str, Any]) -> None:
+    job = claim(Job.from_json(config["job"]), config["resources"])
+    rank, world_size = get_context().get_world_rank(), get_context().get_world_size()
+    runtime = job.runtime.model_copy(update={"device": str(get_device())})
+    folder = Cache().workspace(job.key)
+    with journal_of(job if rank == 0 else job.model_copy(update={"tensorboard": None})) as journal:
+        try:
+            summary = job.stage.run(Workshop(folder, Cache(), runtime, journal, rank, world_size))
+        except UserError as error:  # raised, it would be retried
+            write_json(folder / f".rank-{rank}", {"error": str(error)})
+            return
+    write_json(folder / f".rank-{rank}", summary | {"curves": journal.curves})

@@ -1,0 +1,40 @@
+"""Running a plan's stages one after another in this process."""
+
+import logging
+import time
+from pathlib import Path
+
+from dafw.cache import Cache
+from dafw.pipeline.job import Job, execute
+from dafw.pipeline.trial import Step, Trial
+from dafw.reporting.terminal import duration, progress_bar, say
+
+log = logging.getLogger("dafw")
+
+
+def make_job(trial: Trial, step: Step, out: Path) -> Job:
+    return Job(
+        stage=step.stage,
+        stage_class=type(step.stage),
+        key=step.stage.key,
+        runtime=trial.recipe.runtime,
+        domains=trial.domains,
+        tensorboard=out.absolute() / events_folder(trial, step) if step.stage.has_curves else None,
+    )
+
+
+def events_folder(trial: Trial, step: Step) -> str:
+    return f"tensorboard/{trial.name}/{step.title.replace(' ', '_')}"
+
+
+def run_trial(trial: Trial, out: Path, place: str = "") -> None:
+    cache = Cache()
+    for step in trial.steps:
+        stage, title = step.stage, f"{place}{trial.name}: {step.title}"
+        cached, started = cache.has(stage.key), time.monotonic()
+        with progress_bar(title) as progress:
+            execute(make_job(trial, step, out), progress)
+        if stage.lengthy:
+            say(f"{title} ({'cached' if cached else duration(time.monotonic() - started)})")
+        if warning := step.warning():
+            log.warning(f"{trial.name}: {warning}")

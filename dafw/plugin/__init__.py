@@ -1,0 +1,42 @@
+"""How a plugin describes itself. This package imports no torch, and nor should a plugin's specs.
+
+A spec holds a method's settings and builds the object that does the work (see `dafw.nn`).
+"""
+
+from dafw.errors import UserError
+from dafw.plugin.base import Spec, hookimpl
+from dafw.plugin.classification import ClassifierSpec, EncoderSpec, SubspaceSpec
+from dafw.plugin.detection import (
+    AlignerSpec,
+    DetectorSpec,
+    OnlineLabelerSpec,
+    PseudoLabelerSpec,
+    SelfTrainingSpec,
+    Tap,
+    TranslatorSpec,
+    View,
+)
+from dafw.plugin.formats import FormatSpec
+from dafw.plugin.registry import Installed
+from dafw.settings import Settings, UserPath
+
+__all__ = [
+    "AlignerSpec",
+    "ClassifierSpec",
+    "DetectorSpec",
+    "EncoderSpec",
+    "FormatSpec",
+    "Installed",
+    "OnlineLabelerSpec",
+    "PseudoLabelerSpec",
+    "SelfTrainingSpec",
+    "Settings",
+    "Spec",
+    "SubspaceSpec",
+    "Tap",
+    "TranslatorSpec",
+    "UserError",
+    "UserPath",
+    "View",
+    "hookimpl",
+]

@@ -1,0 +1,28 @@
+"""What the specs of all kinds share."""
+
+from typing import Any, ClassVar
+
+import pluggy
+
+from dafw.settings import Settings
+
+hookimpl = pluggy.HookimplMarker("dafw")
+#: The base class of each kind of method, entered as it is defined.
+KINDS: dict[str, type[Spec]] = {}
+
+
+class Spec(Settings):
+    """A method's settings. Give it a tag: `type: Literal["name"] = "name"`."""
+
+    #: Set by the base class of each kind, whose hook is then `dafw_<kind>s`.
+    plugin_kind: ClassVar[str]
+
+    type: str
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        KINDS.setdefault(cls.plugin_kind, cls)
+
+    def for_objects(self, small: float, large: float) -> dict[str, Any]:
+        """Settings that suit objects with sides from `small` to `large` pixels; `adapt` asks."""
+        return {}

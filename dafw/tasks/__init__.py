@@ -1,0 +1,1 @@
+"""The stages of each task, and how a recipe becomes a graph of them."""

@@ -1,0 +1,1 @@
+"""Routines that several methods share, most of them tuned for a CPU."""
