@@ -11,7 +11,8 @@ from dafw.config.experiment import load_experiment
 from dafw.data.gallery import render
 from dafw.data.loading import load_labelled
 from dafw.pipeline.inputs import gallery_domains
-from dafw.tasks.detection.kinds import Score, TrainDetector
+from dafw.tasks.detection.assessment import Score
+from dafw.tasks.detection.kinds import TrainDetector
 from dafw.tasks.planning import plan
 
 TABLES = {

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from dafw.cli import data, experiments, models, tools
+from dafw.cli import adapt, data, experiments, models, tools
 from dafw.errors import UserError
 from dafw.reporting.terminal import say
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (experiments, models, data, tools):
+for commands in (adapt, experiments, models, data, tools):
     app.add_typer(commands.app)
 
 

@@ -39,6 +39,13 @@ class Trial:
     model: Key | None = None  # the stage that holds the result
     estimate: Key | None = None  # and the one that holds its label-free score
     oracle: bool = False  # trained on target labels
+    #: How many labelled frames it was given of each camera that has any.
+    labelled_cameras: dict[str, int] = field(default_factory=dict)
+    #: The cameras whose test images were also their unlabelled footage.
+    seen_tests: list[str] = field(default_factory=list)
+    baseline: str | None = None  # the variant to judge it against
+    #: Of each data set and weight file that it read, by a name such as "roadside/train".
+    data_digests: dict[str, str] = field(default_factory=dict)
     demonstration: bool = False  # on the embedded gallery
 
     @property

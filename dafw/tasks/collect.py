@@ -17,7 +17,8 @@ from dafw.reporting.output import OutputFolder
 from dafw.reporting.record import RESULTS, RUN, Row, RunRecord, StageRecord, TrialRecord
 from dafw.reporting.table import main_metric
 from dafw.reporting.tensorboard import EventFile
-from dafw.tasks.detection.kinds import Label, Preview, Review, Score, TrainDetector, Translate
+from dafw.tasks.detection.assessment import Assessment, Preview, Score
+from dafw.tasks.detection.kinds import Label, TrainDetector, Translate
 
 PAGE = "report.html"
 BEST = "best.yaml"
@@ -103,7 +104,7 @@ def _confident_name(trial: Trial, step: Step) -> str | None:
 
 
 def _picture_name(trial: Trial, step: Step) -> str | None:
-    shown = isinstance(step.stage, Translate | TrainDetector | Review)
+    shown = isinstance(step.stage, Translate | TrainDetector | Label | Assessment)
     return f"{trial.name}/pictures/{_stem(step)}.jpg" if shown else None
 
 

@@ -169,30 +169,6 @@ class Label(Review):
         )
 
 
-class Score(Review):
-    kind = "score"
-
-    truth: Labelled
-
-    def run(self, shop: Workshop) -> dict[str, Any]:
-        from dafw.tasks.detection.review import score
-
-        return score(self, shop)
-
-
-class Preview(Review):
-    """Counts and pictures for a domain that has no labels to score against."""
-
-    kind = "preview"
-
-    images: Images
-
-    def run(self, shop: Workshop) -> dict[str, Any]:
-        from dafw.tasks.detection.review import preview
-
-        return preview(self, shop)
-
-
 class Compare(Stage):
     """How far apart the domains lie in a model's features at one tap."""
 

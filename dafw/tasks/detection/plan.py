@@ -16,6 +16,7 @@ from dafw.pipeline.inputs import Inputs
 from dafw.pipeline.stage import Images, Key
 from dafw.pipeline.trial import Trial
 from dafw.plugin import PseudoLabelerSpec, SelfTrainingSpec, TranslatorSpec, View
+from dafw.tasks.detection.assessment import Preview, Score
 from dafw.tasks.detection.kinds import (
     Choose,
     Compare,
@@ -24,9 +25,7 @@ from dafw.tasks.detection.kinds import (
     FitTranslator,
     Label,
     Predict,
-    Preview,
     Round,
-    Score,
     TrainDetector,
     Translate,
 )
@@ -222,12 +221,14 @@ class DetectionPlanner:
             truth = self.inputs.labelled(domain.test, "test", self.recipe.data.classes)
             with_classes(self.inputs.labelled_set(truth), self.classes, truth.ref.path)  # checks
             found = detect(self.inputs.without_labels(truth))
-            stage = Score(detections=found, classes=self.classes, truth=truth)
+            stage = Score(detections=found, classes=self.classes, model=model, truth=truth)
             role = "source" if domain is self.source else "target"
             self.trial.add(stage, "score", domain.name, role=role)
         elif domain is not self.source:
             images = self.inputs.images(domain.train, "train")
-            preview = Preview(detections=detect(images), classes=self.classes, images=images)
+            preview = Preview(
+                detections=detect(images), classes=self.classes, model=model, images=images
+            )
             self.trial.add(preview, "preview", domain.name)
 
     def _classes(self) -> list[Category]:
