@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from dafw.config.data import DataRef
-from dafw.data.formats import cityscapes, coco, folder, photo_art, solo, voc, yolo
+from dafw.data.formats import folder
 from dafw.data.listing import Reader
 from dafw.errors import UserError, abridge, suggest
+from dafw.plugin.formats import FormatSpec
+from dafw.plugin.registry import registry
 
 Purpose = Literal["train", "test"]
 _NAMES = {"train": ("train", "trainval"), "test": ("test", "val")}
@@ -18,8 +20,8 @@ def splits(ref: DataRef) -> dict[str, Reader]:
     for path in (ref.path, ref.images):
         if path and not path.exists():
             raise UserError(f"{path}: there is no such file or folder.")
-    for layout in (solo, cityscapes, photo_art, yolo, coco, voc, folder):
-        if found := layout.splits(ref):
+    for layout in (*(spec.splits for spec in _formats()), folder.splits):
+        if found := layout(ref):
             return found
     raise UserError(
         f"{ref.path}: is not a kind of data that dafw reads. Give a COCO .json file, a YOLO "
@@ -29,7 +31,7 @@ def splits(ref: DataRef) -> dict[str, Reader]:
 
 def seeded(ref: DataRef, seed: int) -> DataRef:
     """`ref` with `seed`, if its splits are drawn at random and it names no seed of its own."""
-    drawn = ref.seed is None and photo_art.splits(ref)
+    drawn = ref.seed is None and any(f.draws_splits and f.splits(ref) for f in _formats())
     return ref.model_copy(update={"seed": seed}) if drawn else ref
 
 
@@ -41,7 +43,7 @@ def reader(ref: DataRef, purpose: Purpose, labels: bool) -> Reader:
             raise UserError(f"{ref.path}: has no split '{ref.split}'. {suggest(ref.split, found)}")
         return found[ref.split]
     fitting = _fitting(list(found), purpose)
-    if not labels and not fitting and ref.path.is_dir() and not solo.splits(ref):
+    if not labels and not fitting and ref.path.is_dir() and not any(ref.path.glob("**/sequence.*")):
         # Which images a target has must not depend on which of them happen to have labels.
         plain = folder.splits(ref)
         found = plain if _fitting(list(plain), purpose) or len(found) == 1 else found
@@ -60,3 +62,8 @@ def _fitting(names: list[str], purpose: Purpose) -> list[str]:
         if matches := [name for name in names if re.search(pattern, Path(name).as_posix().lower())]:
             return matches
     return []
+
+
+def _formats() -> list[FormatSpec]:
+    specs = (registry().parse("format", {"type": name}) for name in registry().of_kind("format"))
+    return sorted((s for s in specs if isinstance(s, FormatSpec)), key=lambda spec: spec.order)

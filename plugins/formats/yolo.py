@@ -1,4 +1,4 @@
-"""YOLO: a text file of relative boxes for each image, as Ultralytics or Darknet lays them out."""
+"""YOLO, as Ultralytics or Darknet lays it out."""
 
 import os
 import re
@@ -6,15 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import Any, Literal
 
-from dafw.config.data import DataRef
-from dafw.config.yaml import read_yaml
-from dafw.data.formats.folder import split_folders
-from dafw.data.images import find_files
-from dafw.data.listing import Listing, Reader
-from dafw.errors import UserError
-from dafw.files import read_text
+from dafw.formats import DataRef, Listing, Reader, find_files, read_text, read_yaml, split_folders
+from dafw.plugin import FormatSpec, UserError
 
 # Values further than this from 0..1 are pixels, not rounding or a box that overhangs.
 MAX_OVERSHOOT = 1
@@ -29,12 +24,18 @@ class _Layout:
     keypoints: bool = False
 
 
-def splits(ref: DataRef) -> dict[str, Reader]:
-    path = ref.path
-    layout = _from_file(path) if path.is_file() else _from_folder(path)
-    if layout is None and path.is_dir():
-        layout = _part_of_larger(path)
-    return {name: partial(_read, layout, name) for name in layout.parts} if layout else {}
+class Yolo(FormatSpec):
+    """YOLO, as Ultralytics or Darknet lays it out."""
+
+    type: Literal["yolo_reader"] = "yolo_reader"
+    order = 70
+
+    def splits(self, ref: DataRef) -> dict[str, Reader]:
+        path = ref.path
+        layout = _from_file(path) if path.is_file() else _from_folder(path)
+        if layout is None and path.is_dir():
+            layout = _part_of_larger(path)
+        return {name: partial(_read, layout, name) for name in layout.parts} if layout else {}
 
 
 def _from_file(file: Path) -> _Layout | None:

@@ -8,31 +8,37 @@ import re
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
-from dafw.config.data import DataRef
-from dafw.data.images import find_files
-from dafw.data.listing import Listing, Reader
-from dafw.files import read_text
+from dafw.formats import DataRef, Listing, Reader, find_files, read_text
+from dafw.plugin import FormatSpec
 
 DEPICTIONS = {"photo": "p", "art": "a"}
 TRAINING_IMAGES = 30  # of each class and depiction
 
 
-def splits(ref: DataRef) -> dict[str, Reader]:
-    if not (ref.path / "gt_bb").is_dir():
-        return {}
-    parts = {"train": slice(TRAINING_IMAGES), "test": slice(TRAINING_IMAGES, None)}
-    found: dict[str, Reader] = {
-        f"{depiction}_{name}": partial(_read, ref, letter, part)
-        for depiction, letter in DEPICTIONS.items()
-        for name, part in parts.items()
-    }
-    # These overlap the others, so they are there only on request.
-    if ref.split == "mixed_train":
-        found[ref.split] = partial(_read, ref, "pa", slice(TRAINING_IMAGES // 2))
-    elif ref.split in DEPICTIONS:
-        found[ref.split] = partial(_read, ref, DEPICTIONS[ref.split], slice(None))
-    return found
+class PhotoArt(FormatSpec):
+    """Photo-Art-50."""
+
+    type: Literal["photo_art_reader"] = "photo_art_reader"
+    order = 20
+    draws_splits = True
+
+    def splits(self, ref: DataRef) -> dict[str, Reader]:
+        if not (ref.path / "gt_bb").is_dir():
+            return {}
+        parts = {"train": slice(TRAINING_IMAGES), "test": slice(TRAINING_IMAGES, None)}
+        found: dict[str, Reader] = {
+            f"{depiction}_{name}": partial(_read, ref, letter, part)
+            for depiction, letter in DEPICTIONS.items()
+            for name, part in parts.items()
+        }
+        # These overlap the others, so they are there only on request.
+        if ref.split == "mixed_train":
+            found[ref.split] = partial(_read, ref, "pa", slice(TRAINING_IMAGES // 2))
+        elif ref.split in DEPICTIONS:
+            found[ref.split] = partial(_read, ref, DEPICTIONS[ref.split], slice(None))
+        return found
 
 
 def _read(ref: DataRef, letters: str, part: slice, labels: bool) -> Listing:

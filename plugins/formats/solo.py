@@ -2,17 +2,21 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
-from dafw.config.data import DataRef
-from dafw.data.formats.coco import describe_fault
-from dafw.data.listing import Listing, Reader
-from dafw.files import read_json
+from dafw.formats import DataRef, Listing, Reader, describe_fault, read_json
+from dafw.plugin import FormatSpec
 
 
-def splits(ref: DataRef) -> dict[str, Reader]:
-    roots = [ref.path, *sorted(ref.path.glob("solo*/"))] if ref.path.is_dir() else []
-    return {root.name: partial(_read, root) for root in roots if any(root.glob("sequence.*/"))}
+class Solo(FormatSpec):
+    """Unity Perception's SOLO format."""
+
+    type: Literal["solo_reader"] = "solo_reader"
+    order = 10
+
+    def splits(self, ref: DataRef) -> dict[str, Reader]:
+        roots = [ref.path, *sorted(ref.path.glob("solo*/"))] if ref.path.is_dir() else []
+        return {root.name: partial(_read, root) for root in roots if any(root.glob("sequence.*/"))}
 
 
 def _read(root: Path, labels: bool) -> Listing:

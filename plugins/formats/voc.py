@@ -4,54 +4,69 @@ import os
 from collections import defaultdict
 from functools import partial
 from pathlib import Path, PureWindowsPath
+from typing import Literal
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
-from dafw.config.data import DataRef
-from dafw.data.formats.folder import split_folders
-from dafw.data.images import find_files
-from dafw.data.listing import Listing, Reader
-from dafw.errors import UserError, abridge
-from dafw.files import MEGABYTE, read_bytes, read_text
+from dafw.formats import (
+    MEGABYTE,
+    DataRef,
+    Listing,
+    Reader,
+    abridge,
+    find_files,
+    read_bytes,
+    read_text,
+    split_folders,
+)
+from dafw.plugin import FormatSpec, UserError
 
 MAX_XML_BYTES = 16 * MEGABYTE
 _SET_NAMES = ("train", "val", "trainval", "test", "default")
 
 
-def splits(ref: DataRef) -> dict[str, Reader]:
-    root = ref.path
-    if root.is_file():
-        if root.suffix.lower() != ".xml":
+class Voc(FormatSpec):
+    """Pascal VOC: one XML file for each image."""
+
+    type: Literal["voc_reader"] = "voc_reader"
+    order = 90
+
+    def splits(self, ref: DataRef) -> dict[str, Reader]:
+        root = ref.path
+        if root.is_file():
+            if root.suffix.lower() != ".xml":
+                return {}
+            return {
+                "all": partial(
+                    _read, root.parent, [str(root)], _image_folder(ref, root.parent), False
+                )
+            }
+        files = find_files(root, (".xml",))
+        if not any(_looks_like_voc(file) for file in files[:20]):
             return {}
-        return {
-            "all": partial(_read, root.parent, [str(root)], _image_folder(ref, root.parent), False)
+        lists = {
+            name: sorted(root.glob(f"ImageSets/Main/{name}.txt"))
+            or sorted(root.glob(f"*/ImageSets/Main/{name}.txt"))
+            for name in _SET_NAMES
         }
-    files = find_files(root, (".xml",))
-    if not any(_looks_like_voc(file) for file in files[:20]):
-        return {}
-    lists = {
-        name: sorted(root.glob(f"ImageSets/Main/{name}.txt"))
-        or sorted(root.glob(f"*/ImageSets/Main/{name}.txt"))
-        for name in _SET_NAMES
-    }
-    if any(lists.values()):
+        if any(lists.values()):
+            return {
+                name: partial(_read_listed, root, files, found)
+                for name, found in lists.items()
+                if found
+            }
         return {
-            name: partial(_read_listed, root, files, found)
-            for name, found in lists.items()
-            if found
+            name: partial(
+                _read,
+                part,
+                [f for f in files if f.startswith(f"{part}/")],
+                _image_folder(ref, part),
+                True,
+            )
+            for name, part in (split_folders(root) or {"all": root}).items()
         }
-    return {
-        name: partial(
-            _read,
-            part,
-            [f for f in files if f.startswith(f"{part}/")],
-            _image_folder(ref, part),
-            True,
-        )
-        for name, part in (split_folders(root) or {"all": root}).items()
-    }
 
 
 class _Images:

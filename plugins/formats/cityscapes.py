@@ -2,21 +2,27 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Literal
 
-from dafw.config.data import DataRef
-from dafw.data.formats.coco import describe_fault
-from dafw.data.images import find_files
-from dafw.data.listing import Listing, Reader
-from dafw.files import read_json
+from dafw.formats import DataRef, Listing, Reader, describe_fault, find_files, read_json
+from dafw.plugin import FormatSpec
 
 CLASSES = ("person", "rider", "car", "truck", "bus", "train", "motorcycle", "bicycle")
 
 
-def splits(ref: DataRef) -> dict[str, Reader]:
-    polygons, images = ref.path / "gtFine", ref.images or ref.path / "leftImg8bit"
-    # The labels of `test` are not public, and its files hold no objects.
-    names = [name for name in ("train", "val") if polygons.is_dir() and (images / name).is_dir()]
-    return {name: partial(_read, images / name, polygons / name) for name in names}
+class Cityscapes(FormatSpec):
+    """Cityscapes and Foggy Cityscapes: the boxes around the polygons in `gtFine`."""
+
+    type: Literal["cityscapes_reader"] = "cityscapes_reader"
+    order = 20
+
+    def splits(self, ref: DataRef) -> dict[str, Reader]:
+        polygons, images = ref.path / "gtFine", ref.images or ref.path / "leftImg8bit"
+        # The labels of `test` are not public, and its files hold no objects.
+        names = [
+            name for name in ("train", "val") if polygons.is_dir() and (images / name).is_dir()
+        ]
+        return {name: partial(_read, images / name, polygons / name) for name in names}
 
 
 def _read(images: Path, polygons: Path, labels: bool) -> Listing:
