@@ -1,13 +1,13 @@
 """Matching classes by name: renaming, merging, dropping, and carrying them across domains."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from dafw.data.boxes import Boxes
 from dafw.data.sets import Category, LabelledSet, class_key
-from dafw.errors import UserError, abridge
+from dafw.errors import UserError, abridge, suggest
 
 EVERY_OTHER = "*"
 
@@ -21,11 +21,24 @@ def rename(
     rules = {class_key(new): new for new in names.values() if new} | rules
     new_names = [rules.get(c.key, rules.get(EVERY_OTHER, c.name)) for c in classes]
     merged: dict[str, Category] = {}
-    for category, name in zip(classes, new_names):
+    used = set(np.unique(boxes.label).tolist())
+    # The id that a merged class keeps is one that boxes use.
+    for label in sorted(range(len(classes)), key=lambda label: label not in used):
+        category, name = classes[label], new_names[label]
         if name is not None:
             merged.setdefault(class_key(name), Category(category.id, name))
     kept = [merged[key] for key in sorted(merged)]
     return kept, relabel(boxes, new_names, kept)
+
+
+def unmatched_rules(rules: Mapping[str, str | None], names_seen: Iterable[str]) -> list[str]:
+    """A message for each of the `rules` that applies to none of the class names."""
+    known = {class_key(name) for name in names_seen}
+    return [
+        f"The class rule for '{old}' matches no class. {suggest(old, known)}"
+        for old in rules
+        if old != EVERY_OTHER and class_key(old) not in known
+    ]
 
 
 def relabel(boxes: Boxes, names: Sequence[str | None], classes: Sequence[Category]) -> Boxes:

@@ -34,6 +34,7 @@ class Listing:
     searched: list[str] = field(default_factory=list)  # where images were sought in vain
     has_labels: bool = True
     relative: bool = False  # boxes are fractions of the image's sides
+    crowds_are_single: bool = False  # as VOC's difficult objects are
     _labels: dict[str, int] = field(default_factory=dict)
 
     def add_image(

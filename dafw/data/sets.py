@@ -4,11 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
+from unicodedata import normalize
 
 import numpy as np
 
 from dafw.data.boxes import Boxes
 from dafw.files import digest
+
+
+def _unknown() -> np.ndarray:
+    return np.zeros(0, bool)
 
 
 @dataclass(frozen=True)
@@ -19,17 +24,32 @@ class ImageSet:
     digest: str  # of the images' content, in order
     names: np.ndarray  # [N] str, as the user's files call them
     ids: Sequence[int | str]  # the user's ids, kept in exports
+    contents: np.ndarray = field(default_factory=_unknown)  # [N] bytes: a digest of each file
+    clips: np.ndarray = field(default_factory=_unknown)  # [N] its video or sequence, or -1
+    times: np.ndarray = field(default_factory=_unknown)  # [N] frame number in the clip, or NaN
+    thumbnails: np.ndarray = field(default_factory=_unknown)  # [N, 64] grey; [N, 0] if unknown
+
+    def __post_init__(self) -> None:
+        defaults = {"contents": b"", "clips": -1, "times": np.nan, "thumbnails": np.zeros(0, "u1")}
+        for name, value in defaults.items():
+            if not len(getattr(self, name)):
+                object.__setattr__(self, name, np.full((len(self), *np.shape(value)), value))
 
     def __len__(self) -> int:
         return len(self.paths)
+
+    def take(self, rows: np.ndarray | Sequence[int]) -> Self:
+        """The images with these indices, or under this mask."""
+        rows = np.arange(len(self))[rows] if len(rows) else np.zeros(0, np.int64)
+        parts = {k: v[rows] for k, v in vars(self).items() if k not in ("ids", "digest")}
+        ids = [self.ids[row] for row in rows.tolist()]
+        return replace(self, ids=ids, digest=digest(self.digest, rows.tolist()), **parts)
 
     def sample(self, count: int | None) -> Self:
         """At most `count` of the images: the same ones each time, from all over the set."""
         if count is None or count >= len(self):
             return self
-        rows = np.sort(np.random.default_rng(0).permutation(len(self))[:count])
-        parts = {name: getattr(self, name)[rows] for name in ("paths", "sizes", "names")}
-        return replace(self, ids=[self.ids[row] for row in rows.tolist()], **parts)
+        return self.take(np.sort(np.random.default_rng(0).permutation(len(self))[:count]))
 
 
 @dataclass(frozen=True)
@@ -43,8 +63,8 @@ class Category:
 
 
 def class_key(name: str) -> str:
-    """Classes are the same if their names are, apart from case and spacing."""
-    return " ".join(name.split()).casefold()
+    """Classes are the same if their names are, apart from case, spacing and Unicode form."""
+    return normalize("NFC", " ".join(name.split()).casefold())
 
 
 @dataclass(frozen=True)
@@ -53,15 +73,22 @@ class LabelledSet:
     classes: Sequence[Category]
     boxes: Boxes  # sorted by image
     #: [N] images whose objects are unknown, which is not the same as having none.
-    unlabelled: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))
+    unlabelled: np.ndarray = field(default_factory=_unknown)
+    #: Each crowd is one object that need not be found, as in VOC, and not a region of many.
+    crowds_are_single: bool = False
 
     def __post_init__(self) -> None:
         if not len(self.unlabelled):
             object.__setattr__(self, "unlabelled", np.zeros(len(self.images), bool))
 
+    @property
+    def difficult(self) -> np.ndarray:
+        """[boxes] the crowds that are single objects, which a detection must overlap as usual."""
+        return self.boxes.crowd & self.crowds_are_single
+
     @cached_property
     def digest(self) -> str:
-        arrays = (*vars(self.boxes).values(), self.unlabelled)
+        arrays = (*vars(self.boxes).values(), self.unlabelled, self.difficult)
         classes = [(category.id, category.name) for category in self.classes]
         return digest(self.images.digest, classes, [array.tobytes().hex() for array in arrays])
 
@@ -71,4 +98,7 @@ class LabelledSet:
 
 
 def text_array(texts: Sequence[str]) -> np.ndarray:
-    return np.array(texts, dtype=np.dtypes.StringDType())
+    try:
+        return np.array(texts, dtype=np.dtypes.StringDType())
+    except UnicodeEncodeError:  # a path that is not UTF-8 fits only the wider type
+        return np.array(texts, dtype=str)

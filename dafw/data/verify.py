@@ -9,6 +9,7 @@ import numpy as np
 
 from dafw.data.boxes import Boxes
 from dafw.data.classes import rename
+from dafw.data.clips import find_clips
 from dafw.data.listing import Listing, Problem
 from dafw.data.sets import ImageSet, LabelledSet, text_array
 from dafw.data.survey import MISSING, Survey, survey
@@ -63,9 +64,13 @@ def verify(
     boxes, box_problems = _repair(boxes, sizes, files, str(listing.origin))
 
     names, ids = text_array([listing.names[i] for i in order]), [listing.ids[i] for i in order]
-    images = ImageSet(text_array(paths), sizes, found.digest, names, ids)
+    clips, times = find_clips(names.tolist(), np.zeros((len(paths), 0)))
+    images = ImageSet(
+        text_array(paths), sizes, found.digest, names, ids, found.records["digest"], clips, times
+    )
     unlabelled = np.isin(order, listing.unlabelled)
-    return LabelledSet(images, categories, boxes, unlabelled), problems + box_problems
+    data = LabelledSet(images, categories, boxes, unlabelled, listing.crowds_are_single)
+    return data, problems + box_problems
 
 
 def _repeats(listing: Listing, paths: list[str]) -> list[Problem]:

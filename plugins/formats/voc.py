@@ -97,7 +97,7 @@ class _Images:
 
 
 def _read(root: Path, files: list[str], image_folder: Path, whole: bool, labels: bool) -> Listing:
-    listing, images = Listing(root), _Images(image_folder)
+    listing, images = Listing(root, crowds_are_single=True), _Images(image_folder)
     for file in files:
         _add(listing, file, images, labels)
     if whole:
@@ -106,7 +106,7 @@ def _read(root: Path, files: list[str], image_folder: Path, whole: bool, labels:
 
 
 def _read_listed(root: Path, files: list[str], lists: list[Path], labels: bool) -> Listing:
-    listing, images = Listing(root), _Images(root)
+    listing, images = Listing(root, crowds_are_single=True), _Images(root)
     bare: list[str] = []
     for file in lists:
         base = str(file.parents[2] / "Annotations")
