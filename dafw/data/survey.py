@@ -11,15 +11,27 @@ from itertools import chain
 from zipfile import BadZipFile
 
 import numpy as np
-from PIL import ExifTags
+from PIL import Image
 
 from dafw.cache import Cache
-from dafw.data.images import open_image
+from dafw.code import module_digest
+from dafw.data.images import DAMAGE, TURNS, decoded, open_image, orientation, upright_rgb
+from dafw.errors import UserError
 from dafw.files import MEGABYTE, file_digest, file_stamp, replacing
 
 MAX_IMAGE_BYTES = 1024 * MEGABYTE
 MISSING = "the image is missing."
-_RECORD = np.dtype([("height", "i4"), ("width", "i4"), ("orientation", "i4"), ("digest", "S24")])
+_THUMBNAIL = (8, 8)  # upright and grey: it finds copies that were saved again, and sequences
+_RECORD = np.dtype(
+    [
+        ("height", "i4"),
+        ("width", "i4"),
+        ("orientation", "i4"),
+        ("digest", "S24"),
+        ("thumbnail", "u1", (64,)),
+    ]
+)
+type _Record = tuple[int, int, int, str, np.ndarray | int]
 _CHUNK = 256
 # A file may change again without its stamp changing until the clock of its file system moves on.
 _SETTLING_NS = 2 * 10**9
@@ -40,6 +52,11 @@ class Survey:
         return np.where(turned, self.stored_sizes[:, ::-1], self.stored_sizes)
 
     @property
+    def digests(self) -> np.ndarray:
+        """[N] of each file's content; empty where only the header was read."""
+        return self.records["digest"]
+
+    @property
     def digest(self) -> str:
         return hashlib.sha256(self.records["digest"].tobytes()).hexdigest()[:24]
 
@@ -48,13 +65,19 @@ def survey(paths: Sequence[str], *, headers_only: bool = False) -> Survey:
     """The answer for an intact set is remembered until any of its files is written again."""
     stamps = np.zeros((len(paths), 5), np.uint64)  # device, inode, size, two times
     for index, path in enumerate(paths):
-        with suppress(OSError, ValueError, OverflowError):
+        try:
             status = os.stat(path)  # noqa: PTH116
             stamps[index] = (status.st_dev, status.st_ino, *map(abs, file_stamp(status)))
-    key = hashlib.sha256(stamps.tobytes() + "\0".join(paths).encode(errors="replace")).hexdigest()
+        except PermissionError:
+            raise UserError(f"{path}: may not be read. Check its folder's permissions.") from None
+        except OSError, ValueError, OverflowError:
+            continue  # reported as missing
+    names = "\0".join([module_digest(__name__), *paths]).encode(errors="replace")
+    key = hashlib.sha256(stamps.tobytes() + names).hexdigest()
     memo = Cache().root / "surveys" / f"survey-{key[:24]}" / "records.npz"
     with suppress(OSError, ValueError, KeyError, EOFError, BadZipFile), np.load(memo) as stored:
-        os.utime(memo.parent)
+        with suppress(OSError):
+            os.utime(memo.parent)
         return Survey(stored["records"], {})
 
     started = time.time_ns()
@@ -63,7 +86,7 @@ def survey(paths: Sequence[str], *, headers_only: bool = False) -> Survey:
         not (headers_only or found.faults)
         and int(stamps[:, 4].max(initial=0)) < started - _SETTLING_NS
     ):
-        with replacing(memo) as temporary:
+        with suppress(OSError), replacing(memo) as temporary:  # the cache may be read-only
             np.savez(temporary, records=found.records)
     return found
 
@@ -75,7 +98,7 @@ def _inspect_all(paths: Sequence[str], stamps: np.ndarray, headers_only: bool) -
     identities[unnumbered, 0] = np.flatnonzero(unnumbered)
     _, firsts, copies = np.unique(identities, axis=0, return_index=True, return_inverse=True)
 
-    def inspect(chunk: np.ndarray) -> list[tuple[int, int, int, str] | str]:
+    def inspect(chunk: np.ndarray) -> list[_Record | str]:
         return [
             _inspect(paths[i], int(stamps[i, 2]), headers_only) if stamps[i].any() else MISSING
             for i in chunk
@@ -84,22 +107,33 @@ def _inspect_all(paths: Sequence[str], stamps: np.ndarray, headers_only: bool) -
     with ThreadPoolExecutor(min(os.process_cpu_count() or 1, 16)) as pool:
         chunks = np.array_split(firsts, len(firsts) // _CHUNK + 1)
         results = list(chain.from_iterable(pool.map(inspect, chunks)))
-    records = np.array([(0, 0, 0, "") if isinstance(r, str) else r for r in results], _RECORD)
+    records = np.array([(0, 0, 0, "", 0) if isinstance(r, str) else r for r in results], _RECORD)
     faulty = np.flatnonzero(records["height"][copies] == 0)
     return Survey(records[copies], {int(i): str(results[copies[i]]) for i in faulty})
 
 
-def _inspect(path: str, size: int, headers_only: bool) -> tuple[int, int, int, str] | str:
+def _inspect(path: str, size: int, headers_only: bool) -> _Record | str:
     if size > MAX_IMAGE_BYTES:
         return f"is over the limit of {MAX_IMAGE_BYTES // MEGABYTE} MB for an image."
     try:
         with open_image(path) as image:
             width, height = image.size
-            if not headers_only or image.format == "TIFF":  # Pillow turns a TIFF as it loads
-                image.draft("L", (1, 1))  # reads all of a JPEG, but skips most of the decoding
+            thumbnail = 0 if headers_only else _thumbnail(image)
+            if image.format == "TIFF":  # Pillow turns a TIFF as it loads
                 image.load()
-            orientation = image.getexif().get(ExifTags.Base.Orientation)
-    except (OSError, ValueError, SyntaxError) as error:
+            turn = orientation(image)
+    except DAMAGE as error:
         return f"cannot be read as an image: {error}"
-    turn = orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
-    return height, width, turn, "" if headers_only else file_digest(path)
+    return height, width, turn, "" if headers_only else file_digest(path), thumbnail
+
+
+def _thumbnail(image: Image.Image) -> np.ndarray:
+    # A draft reads all of a JPEG, but skips most of the decoding.
+    if image.format == "JPEG" and (draft := image.draft("L", (64, 64))):
+        pixels = decoded(image)
+        box = draft[1] if pixels is image else None
+        small = pixels.convert("L").resize(_THUMBNAIL, Image.Resampling.BILINEAR, box)
+        turn = TURNS.get(orientation(image))
+        return np.asarray(small if turn is None else small.transpose(turn)).ravel()
+    small = upright_rgb(image).convert("L").resize(_THUMBNAIL, Image.Resampling.BILINEAR)
+    return np.asarray(small).ravel()

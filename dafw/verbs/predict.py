@@ -95,7 +95,7 @@ def _detect_in_video(
     model: Model, path: Path, stride: int, folder: OutputFolder | None, shown: float
 ) -> tuple[ImageSet, Boxes]:
     """Frames are decoded, searched and drawn one at a time, so a long video needs no space."""
-    rate, count = video.timing(path)
+    rate, count = video.Video(path).timing()
     names: list[str] = []
     sizes: list[tuple[int, int]] = []
     parts: list[Boxes] = []
@@ -104,14 +104,17 @@ def _detect_in_video(
         folder.writing(f"{path.stem}.mp4") if folder else nullcontext() as temporary,
         video.writer(temporary, rate / stride) if temporary else nullcontext() as write,
     ):
-        for number, frame in video.frames(path, stride):
+        for number, time, frame in video.Video(path).frames(stride):
             progress(number, count)
             found = Predictor(model).in_pixels([as_tensor(frame)])
             parts.append(replace(found, image=found.image + len(parts)))
             names.append(video.frame_name(path.name, number))
             sizes.append((frame.height, frame.width))
             if write:
-                write(drawing.draw(frame, found[found.score >= shown], model.blueprint.classes))
+                write(
+                    drawing.draw(frame, found[found.score >= shown], model.blueprint.classes),
+                    time or 0,
+                )
         if not names:
             raise UserError(f"{path}: holds no frames.")
     texts = text_array(names)
