@@ -69,7 +69,7 @@ def noisy(count=30):
     ],
 )
 def test_an_intact_video_is_read_whole_with_its_times(name, codec, sound, tmp_path):
-    clip = video.extract_frames(record(tmp_path / name, moving(), codec, sound=sound), None)
+    clip = video.read_clip(record(tmp_path / name, moving(), codec, sound=sound), None)
     assert [frame.time for frame in clip.frames] == pytest.approx(np.arange(30) / 10, abs=1e-3)
     assert clip.warning is None
     assert bright_box(read_image(clip.frames[-1].path)) == pytest.approx([29, 6, 45, 14], abs=1)
@@ -116,7 +116,7 @@ def test_a_cut_tail_gives_the_good_frames_and_counts_the_rest(name, codec, tmp_p
     with av.open(str(file)) as container:
         packet = list(container.demux(video=0))[18]
     file.write_bytes(file.read_bytes()[: packet.pos + packet.size // 2])
-    clip = video.extract_frames(file, 1)
+    clip = video.read_clip(file, 1)
     assert len(clip.frames) == 18 and clip.warning.startswith("12 of 30 frames are lost")
 
 
@@ -128,7 +128,7 @@ def test_reading_goes_on_after_a_bad_packet(name, codec, tmp_path):
     data = bytearray(file.read_bytes())
     data[packet.pos : packet.pos + packet.size] = b"\x7f" * packet.size
     file.write_bytes(data)
-    clip = video.extract_frames(file, 1)
+    clip = video.read_clip(file, 1)
     assert len(clip.frames) == 29 and clip.warning.startswith("1 of 30")
     assert clip.frames[-1].time == pytest.approx(2.9)
 

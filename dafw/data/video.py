@@ -102,8 +102,15 @@ class Video:
             )
 
 
-def extract_frames(path: Path, stride: int | None) -> Clip:
-    """The frames as files in the cache, because training reads them in random order."""
+def read_clip(path: Path, stride: int | None) -> Clip:
+    folder = extract_frames(path, stride)
+    index = json.loads((folder / _INDEX).read_bytes())
+    frames = [Frame(n, time, str(folder / f"{n:07d}.jpg")) for n, time in index["times"]]
+    return Clip(frames, index["warning"])
+
+
+def extract_frames(path: Path, stride: int | None) -> Path:
+    """A cached folder of the frames, because training reads them in random order."""
     video = Video(path)
 
     def write(folder: Path) -> None:
@@ -114,10 +121,7 @@ def extract_frames(path: Path, stride: int | None) -> Clip:
         write_json(folder / _INDEX, {"times": times, "warning": video.warning})
 
     identity = str(path.resolve()), file_stamp(path.stat()), stride, module_digest(__name__)
-    folder = Cache().produce(f"frames-{digest(identity)}", write)
-    index = json.loads((folder / _INDEX).read_bytes())
-    frames = [Frame(n, time, str(folder / f"{n:07d}.jpg")) for n, time in index["times"]]
-    return Clip(frames, index["warning"])
+    return Cache().produce(f"frames-{digest(identity)}", write)
 
 
 @contextmanager
