@@ -1,5 +1,7 @@
 """Unsupervised domain adaptation of object detectors. Each command is a function here."""
 
+import os
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +36,13 @@ __all__ = [
     "schema",
     "sweep",
 ]
+
+# These libraries send telemetry unless they find this when they are imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+if os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1") == "1" and (
+    _hub := sys.modules.get("huggingface_hub.constants")
+):
+    vars(_hub)["HF_HUB_DISABLE_TELEMETRY"] = True
 
 
 def __getattr__(name: str) -> Any:

@@ -21,17 +21,23 @@ class Journal:
     domains: Sequence[str] = ()
     progress: Callable[[int, int], None] = lambda done, total: None
     plot: Callable[[str, int, float], None] = lambda tag, step, value: None
+    #: Gets each step's values under their raw tags. A search may end the stage from in there.
+    watch: Callable[[Mapping[str, float]], None] = lambda values: None
     curves: Curves = field(default_factory=dict)
 
     def record(self, step: int, values: Mapping[str, float]) -> None:
         for tag, value in values.items():
             self.curves.setdefault(tag, []).append((step, value))
             self.plot(self.with_names(tag), step, value)
+        self.watch(values)
 
     def restore(self, curves: Curves) -> None:
+        by_step: dict[int, dict[str, float]] = {}
         for tag, points in curves.items():
             for step, value in points:
-                self.record(step, {tag: value})
+                by_step.setdefault(step, {})[tag] = value
+        for step in sorted(by_step):
+            self.record(step, by_step[step])
 
     def with_names(self, text: str) -> str:
         return with_names(text, self.domains)

@@ -24,7 +24,6 @@ from dafw.reporting.terminal import duration
 # Pictures make a page large, so only this many variants have them.
 ILLUSTRATED_VARIANTS = 24
 SECOND_METRICS = {"ap50": "ap", "accuracy": "mean_class_accuracy"}
-GAP_PAGE_START = b'<!doctype html>\n<html lang="en" data-page="gap">'
 
 
 def render_page(folder: Path, record: RunRecord, rows: Sequence[Row]) -> str:
@@ -72,7 +71,7 @@ def _render(kind: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(charts=charts, gap_table=gap_table)
-    return environment.get_template(f"{kind}.html").render(kind=kind, **values)
+    return environment.get_template(f"{kind}.html").render(**values)
 
 
 def counts_table(stages: Sequence[StageRecord]) -> Table:

@@ -5,7 +5,7 @@ from functools import reduce
 from itertools import takewhile
 from pathlib import Path
 
-from dafw.cache import Cache
+from dafw.cache import Cache, holding
 from dafw.config.classification import Encoding
 from dafw.config.data import DataRef
 from dafw.config.experiment import Assignments, StrPath, parse_assignments, shipped_files
@@ -14,16 +14,16 @@ from dafw.config.messages import validate
 from dafw.config.yaml import read_yaml
 from dafw.data.examples import is_feature_file
 from dafw.errors import UserError
-from dafw.files import replacing
 from dafw.metrics.divergence import EXAMPLES_PER_COMPONENT, Gap, measure_gap
 from dafw.pipeline.inputs import Inputs
 from dafw.pipeline.local import run_trial
-from dafw.reporting.output import check_replaceable
-from dafw.reporting.page import GAP_PAGE_START, render_gap
+from dafw.reporting.output import check_file, writing_file
+from dafw.reporting.page import render_gap
 from dafw.tasks.classification.classifying import read_rows, require_same_length, shares
 from dafw.tasks.classification.features import FeaturePlanner
 
 
+@holding()
 def gap(
     *data: StrPath, splits: Sequence[str] = (), set: Assignments = (), out: StrPath | None = None
 ) -> Gap:
@@ -37,7 +37,7 @@ def gap(
     if len(refs) < 2:
         raise UserError("Give two or more domains, or one data set and two --split names.")
     if out:
-        check_replaceable(Path(out), GAP_PAGE_START)
+        check_file(Path(out))
     encoded = all(is_feature_file(ref.path) for ref in refs)
     defaults = {} if encoded else read_yaml(shipped_files()["gap"])
     settings = reduce(lambda d, item: assign(d, *item), parse_assignments(set).items(), defaults)
@@ -59,7 +59,7 @@ def gap(
         )
     found.domains = _names(refs)
     if out:
-        with replacing(Path(out)) as temporary:
+        with writing_file(Path(out)) as temporary:
             temporary.write_text(render_gap(found), encoding="utf-8")
     return found
 
