@@ -63,7 +63,12 @@ def resize(image: Tensor, image_size: Sequence[int], zoom: Sequence[float] = (1,
     shape = image.shape[1:]
     scale = min(limit / side for limit, side in zip(image_size, shape))
     size = [max(round(side * scale * factor), 1) for side, factor in zip(shape, zoom)]
-    return F.interpolate(image[None], size, mode="bilinear", antialias=True)[0]
+    return rescale(image, size)
+
+
+def rescale(image: Tensor, size: Sequence[int]) -> Tensor:
+    """`image` [3, H, W] at exactly this height and width."""
+    return F.interpolate(image[None], list(size), mode="bilinear", antialias=True)[0]
 
 
 def stack(images: Sequence[Tensor], image_size: Sequence[int]) -> Batch:

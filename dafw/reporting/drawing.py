@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from dafw.data.boxes import Boxes
 from dafw.data.sets import Category
+from dafw.reporting.lettering import lettering
 
 BLUE, GREEN, RED, AMBER, GREY = "#2979ff", "#00d45a", "#ff3030", "#ffc400", "#b0b0b0"
 SHOWN_SCORE = 0.3
@@ -76,11 +77,11 @@ def _true_marks(truth: Boxes, classes: Sequence[Category]) -> list[Mark]:
 def _paint(image: Image.Image, marks: Sequence[Mark], fit_within: int | None) -> Image.Image:
     drawn = ImageOps.contain(image, (fit_within,) * 2) if fit_within else image.copy()
     pen, thickness = ImageDraw.Draw(drawn), max(round(max(drawn.size) / 400), 2)
-    font = ImageFont.load_default(6 * thickness)
     for box, colour, caption in marks:
         x1, y1, x2, y2 = (box * drawn.width / image.width).tolist()
         pen.rectangle((x1, y1, x2, y2), outline=colour, width=thickness)
-        if line := " ".join(caption.split()):
+        line, font = lettering(caption, 6 * thickness)
+        if line:
             corner = x1, max(y1 - 7 * thickness, 0)
             pen.rectangle(pen.textbbox(corner, line, font), colour)
             pen.text(corner, line, "black", font)
