@@ -1,8 +1,7 @@
-"""Using a trained model: predict, load and export."""
+"""Using a trained model from Python, and its file."""
 
 import json
 
-import av
 import numpy as np
 import onnxruntime
 import pytest
@@ -10,7 +9,7 @@ import torch
 from PIL import Image
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
-from samples import TINY_VIT, scene, write_coco, write_text, write_video
+from samples import TINY_VIT, scene
 from torchvision.ops import box_convert, box_iou
 
 import dafw
@@ -42,7 +41,7 @@ def test_a_loaded_detector_takes_every_kind_of_image(model_file, tmp_path):
         tmp_path / "a.png",
     ):
         assert np.array_equal(detector(image).boxes, expected.boxes)
-    for wrong in (tensor.float(), tensor[None]):
+    for wrong in (tensor.float(), tensor[None, None], [None]):
         with pytest.raises(dafw.UserError, match="Expected"):
             detector(wrong)
 
@@ -54,41 +53,29 @@ def test_boxes_come_in_the_images_own_pixels(model_file):
         assert box_iou(torch.tensor(found.boxes[None, found.names.index(name)]), truth) > 0.5
 
 
-def test_predictions_keep_the_users_ids_and_score_with_eval(model_file, tmp_path):
-    truth = write_coco(tmp_path / "set", "test")
-    write_text(truth, truth.read_text().replace('id": 7,', 'id": 0,'))
-    coco = dafw.predict(model_file, truth, out="found.json", threshold=0.1, draw="drawn")
-    assert coco["categories"] == [{"id": 3, "name": "disc"}, {"id": 0, "name": "square"}]
-    assert [(image["id"], image["file_name"]) for image in coco["images"]] == [
-        (10 + n, f"{n}.png") for n in range(4)
-    ]
-    assert min(annotation["score"] for annotation in coco["annotations"]) >= 0.1
-    assert Image.open("drawn/0.png.jpg").size == (96, 64)
-    dafw.predict(model_file, tmp_path / "set/test", out="by_folder.json", threshold=0.1)
-    first, second = (
-        dafw.eval(truth=truth, predictions=file) for file in ("found.json", "by_folder.json")
-    )
-    assert first == second and first["ap50"] > 0.6
+def test_a_list_or_a_batch_gives_a_result_for_each_image(model_file):
+    detector, images = dafw.load(model_file), [IMAGE, Image.new("RGB", (96, 64), "white"), IMAGE]
+    batch = np.stack(images)
+    for several in (images, batch, torch.from_numpy(batch).permute(0, 3, 1, 2) / 255):
+        for found, image in zip(detector(several, threshold=0.1), images, strict=True):
+            np.testing.assert_allclose(found.boxes, detector(image, 0.1).boxes, atol=0.02)
+    assert detector([]) == []
 
 
-def test_predict_on_a_video_draws_a_video(model_file, tmp_path):
-    clip = write_video(tmp_path / "clip.mp4", [IMAGE.rotate(-90, expand=True)] * 6, rotation=90)
-    coco = dafw.predict(model_file, clip, stride=2, draw="drawn")
-    assert [(image["width"], image["height"]) for image in coco["images"]] == [(96, 64)] * 3
-    assert {annotation["image_id"] for annotation in coco["annotations"]} == {1, 2, 3}
-    with av.open("drawn/clip.mp4") as container:
-        assert [frame.width for frame in container.decode(video=0)] == [96] * 3
+def test_a_sensors_array_is_read_like_its_file(model_file):
+    detector, grey = dafw.load(model_file), np.array(IMAGE.convert("L"))
+    for values in (grey.astype(np.uint16) + 7800, grey.astype(np.float32) / 10 + 280):
+        Image.fromarray(values).save("frame.tif")
+        assert np.array_equal(detector(values).scores, detector("frame.tif").scores)
 
 
-def test_outputs_never_replace_the_users_files(model_file, tmp_path):
-    truth = write_coco(tmp_path / "set")
-    IMAGE.save(tmp_path / "set/train/photo.jpg")
-    with pytest.raises(dafw.UserError, match="not replaced"):
-        dafw.predict(model_file, truth, out=truth)
-    with pytest.raises(dafw.UserError, match="will not replace"):
-        dafw.predict(model_file, tmp_path / "set/train", draw=tmp_path / "set/train")
-    with pytest.raises(dafw.UserError, match="not replaced"):
-        dafw.export(model_file, out=model_file)
+def test_a_result_converts_to_supervision(model_file):
+    pytest.importorskip("supervision")
+    found, nothing = (dafw.load(model_file)(IMAGE, threshold) for threshold in (0.1, 1))
+    converted = found.to_supervision()
+    np.testing.assert_allclose(converted.xyxy, found.boxes, rtol=1e-6)
+    assert converted["class_name"].tolist() == found.names != []
+    assert nothing.to_supervision().is_empty()
 
 
 def test_files_that_are_no_model_are_refused(model_file, tmp_path):

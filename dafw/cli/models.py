@@ -1,28 +1,50 @@
 """Commands that use a trained model."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import dafw
-from dafw.cli.options import DataPath, ModelFile, Split
+from dafw.cli.options import DataPath, Split
 from dafw.reporting.terminal import say
 
 app = typer.Typer()
-Threshold = Annotated[
-    float | None, Option(min=0, max=1, help="The lowest score to keep. By default 0.05.")
+# Not a Path, which would tidy the slashes of a name.
+ModelName = Annotated[
+    str, Argument(metavar="MODEL", help="A model.safetensors file, or hf:NAME_OR_FOLDER.")
 ]
+Threshold = Annotated[
+    str | None,
+    Option(
+        metavar="T|auto",
+        help="The lowest score to keep; auto is the model's working threshold. By default all "
+        "that the detector finds, which suits scoring.",
+    ),
+]
+DEFAULT_PREDICTIONS = {
+    "coco": "predictions.json",
+    "jsonl": "predictions.jsonl",
+    "yolo": "predictions",
+}
 
 
 @app.command()
 def predict(
-    model: ModelFile,
+    model: ModelName,
     data: DataPath,
-    out: Annotated[Path, Option(metavar="FILE", help="A COCO data set.")] = Path(
-        "predictions.json"
-    ),
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="For yolo a folder. By default predictions[.json|.jsonl]."),
+    ] = None,
+    format: Annotated[
+        Literal["coco", "yolo", "jsonl"] | None,
+        Option(
+            help="By default coco, or jsonl for a FILE named so. yolo holds no scores, so its "
+            "default threshold is the model's working one, or else 0.3."
+        ),
+    ] = None,
     threshold: Threshold = None,
     draw: Annotated[Path | None, Option(metavar="DIR", help="Save drawn images or video.")] = None,
     split: Split = None,
@@ -30,22 +52,25 @@ def predict(
     device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
 ) -> None:
     """Detect objects in images or video."""
-    found = dafw.predict(
+    out = out or Path(DEFAULT_PREDICTIONS[format or "coco"])
+    counts = dafw.predict(
         model,
         data,
         out=out,
+        format=format,
         threshold=threshold,
         draw=draw,
         split=split,
         stride=stride,
         device=device,
+        collect=False,
     )
-    say(f"{len(found['annotations'])} detections in {len(found['images'])} images: {out}")
+    say(f"{counts['annotations']} detections in {counts['images']} images: {out}")
 
 
 @app.command()
 def export(
-    model: ModelFile,
+    model: ModelName,
     out: Annotated[Path, Option(metavar="FILE")] = Path("model.onnx"),
     threshold: Threshold = None,
 ) -> None:

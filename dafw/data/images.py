@@ -13,6 +13,7 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from dafw.data.depth import to_bytes
+from dafw.data.ledger import written_names
 from dafw.errors import UserError
 
 if TYPE_CHECKING:
@@ -47,8 +48,6 @@ TURNS = {
 }
 _JPEG_END = b"\xff\xd9"
 _TIFF_SUBFILE_TYPE, _TIFF_THUMBNAIL_OR_MASK = 254, 0b101
-#: Lists the files that dafw wrote in an output folder.
-_LEDGER = ".dafw-files"
 
 
 def open_image(path: Path | str) -> Image.Image:
@@ -168,11 +167,9 @@ def _walk(folder: str, suffixes: tuple[str, ...], above: frozenset[str]) -> Iter
 
 
 def _written_by_dafw(folder: str) -> set[str]:
-    try:
-        lines = os.fsdecode(Path(folder, _LEDGER).read_bytes()).splitlines()
-    except OSError:
-        return set()
-    return {str(Path(folder, line.partition("\t")[0])) for line in lines}
+    with suppress(PermissionError):  # the walk reports it
+        return {str(Path(folder, name)) for name in written_names(Path(folder))}
+    return set()
 
 
 def _deep_colour(image: Image.Image) -> Image.Image | None:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -66,19 +66,19 @@ class Video:
         self.path = path
         #: Once the frames have been read: says how many were lost, if any were.
         self.warning: str | None = None
-        self._is_album = path.name.lower().endswith(images.ALBUM_SUFFIXES)
+        self.is_album = path.name.lower().endswith(images.ALBUM_SUFFIXES)
 
     def timing(self) -> tuple[Fraction, int]:
         """Frames a second, and about how many frames there are."""
-        if self._is_album:
+        if self.is_album:
             return Fraction(FRAMES_PER_SECOND), len(images.picture_numbers(self.path))
         with open_stream(self.path) as stream:
             decoder = Decoder(stream)
             return decoder.rate, decoder.count()
 
-    def frames(self, stride: int = 1) -> Iterator[tuple[int, float | None, Image.Image]]:
+    def frames(self, stride: int = 1) -> Generator[tuple[int, float | None, Image.Image]]:
         """Every `stride`-th frame, with its number and its time."""
-        if self._is_album:
+        if self.is_album:
             time = 0.0
             for number, (image, duration) in enumerate(images.pictures(self.path)):
                 if number % stride == 0:

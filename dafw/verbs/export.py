@@ -17,6 +17,7 @@ from dafw.errors import UserError
 from dafw.files import replacing
 from dafw.nn import Batch
 from dafw.reporting.output import check_replaceable
+from dafw.verbs.load import Threshold, resolve_threshold
 
 OPSET, IR_VERSION = 18, 8
 PRODUCER = "dafw"
@@ -74,7 +75,7 @@ class _OneImage(nn.Module):
         return boxes[keep] * factors.flip(0).repeat(2), scores[keep], labels[keep]
 
 
-def export(model: str | Path, *, out: str | Path, threshold: float | None = None) -> Path:
+def export(model: str | Path, *, out: str | Path, threshold: Threshold | None = None) -> Path:
     """Write ONNX that maps one RGB `image` [H, W, 3] of bytes to `boxes`, `scores` and `labels`.
 
     The class names are a JSON list under the metadata key `classes`.
@@ -93,7 +94,9 @@ def export(model: str | Path, *, out: str | Path, threshold: float | None = None
         padding=PADDING,
         bilinear='mode = "linear", antialias = 1, exclude_outside = 1',
     )
-    network = _trace(_OneImage(loaded, threshold or 0).eval(), limits)
+    network = _trace(
+        _OneImage(loaded, resolve_threshold(threshold, loaded.blueprint)).eval(), limits
+    )
     merged = onnx.compose.merge_models(
         onnx.compose.add_prefix(
             onnx.parser.parse_model(preprocessing), "fit/", rename_inputs=False

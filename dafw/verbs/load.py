@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 from PIL import Image
@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     import supervision
 
 AnyImage = Image.Image | np.ndarray | Tensor | Path | str
-#: `auto` is the working threshold that the model file records.
-type Threshold = float | Literal["auto"]
+#: A score, or `auto` for the working threshold that the model file records.
+type Threshold = float | str
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def load(path: str | Path, *, device: str = "auto") -> LoadedDetector:
     return LoadedDetector(Predictor.open(path, device).model)
 
 
-def resolve_threshold(threshold: Threshold | str | None, blueprint: Blueprint) -> float:
+def resolve_threshold(threshold: Threshold | None, blueprint: Blueprint) -> float:
     if threshold == "auto":
         if blueprint.threshold is None:
             raise UserError(

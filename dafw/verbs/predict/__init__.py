@@ -1,0 +1,5 @@
+"""`dafw predict`."""
+
+from dafw.verbs.predict.verb import predict
+
+__all__ = ["predict"]
