@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from dafw.verbs.plugins import plugins
     from dafw.verbs.predict import predict
     from dafw.verbs.report import report
+    from dafw.verbs.review import review
     from dafw.verbs.run import run
     from dafw.verbs.schema import schema
     from dafw.verbs.sweep import sweep
@@ -32,6 +33,7 @@ __all__ = [
     "plugins",
     "predict",
     "report",
+    "review",
     "run",
     "schema",
     "sweep",
@@ -46,6 +48,8 @@ if os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1") == "1" and (
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("dafw")
     # On demand: torch and Ray take seconds to import.
     if name not in __all__:
         raise AttributeError(f"module 'dafw' has no attribute '{name}'")

@@ -1,14 +1,19 @@
+import csv
+import hashlib
 import html
+import json
 import os
 import shutil
 import subprocess
 
 import pytest
+import torch
 from samples import edit_json
 
 import dafw
 from dafw.data.boxes import Boxes
 from dafw.reporting.drawing import GREEN, GREY, RED, judge
+from dafw.reporting.exports import as_csv, as_latex
 from dafw.reporting.table import results_table
 
 
@@ -30,6 +35,38 @@ def test_the_table_gives_mean_and_spread_over_seeds():
     assert table.rows == [["v (oracle)", "30.0 ± 14.1", "70.0 ± 14.1", "50.0 ± 14.1"]]
 
 
+def marked_rows():
+    row = {"variant": "a_b&c", "domain": "door", "role": "target", "oracle": False}
+    row |= {"labelled_cameras": {"door": 20}, "test_seen": True}
+    return [
+        row | {"seed": seed, "ap50": ap50, "classes": {"=1+1": {"ap50": ap50}}}
+        for seed, ap50 in enumerate((0.2, 0.4))
+    ]
+
+
+def test_csv_has_mean_spread_and_marks_and_no_formula():
+    whole, of_class = csv.DictReader(as_csv(marked_rows()).splitlines())
+    assert list(whole.values()) == [
+        *("a_b&c", "door", "target", "False", "20", "True", "", "ap50", "0.3", "0.141421", "2")
+    ]
+    assert of_class["class"] == "'=1+1"
+
+
+def test_latex_has_mean_spread_and_marks_and_escapes_names():
+    text = as_latex(results_table(marked_rows(), "ap50"), "AP50")
+    assert r"a\_b\&c (20 labelled frames) & 30.0 $\pm$ 14.1$^\dagger$ \\" in text
+    assert "20 of door" in text and "also the camera's unlabelled footage" in text
+
+
+def test_a_result_records_what_it_was_made_with(trained, model_file):
+    record = json.loads((trained / "out/run.json").read_text())
+    (trial,) = record["trials"]
+    assert record["versions"]["dafw"] == dafw.__version__
+    assert trial["stages"][0]["made_with"]["torch"] == torch.__version__
+    assert trial["stages"][0]["made_with"]["device"]
+    assert hashlib.sha256(model_file.read_bytes()).hexdigest()[:24] == trial["model_digest"]
+
+
 def test_detections_are_coloured_as_they_are_scored():
     box, crowd = [0, 0, 10, 10], [50, 50, 90, 90]
     truth = Boxes.of([0, 0], [box, crowd], [0, 0], crowd=[False, True])
@@ -44,7 +81,9 @@ def test_the_report_is_made_again_from_a_moved_folder_without_the_cache(trained,
     (folder / "report.html").unlink()
     page = dafw.report(folder).read_text()
     assert page == (trained / "out/report.html").read_text()
-    assert page.count('src="') == page.count('src="data:image/jpeg;base64,/9j/') == 5
+    pictures = list(folder.rglob("*.jpg"))
+    assert page.count('src="') == page.count('src="data:image/jpeg;base64,/9j/') == len(pictures)
+    assert len(pictures) >= 5 and "Precision over recall" in page
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")

@@ -1,7 +1,7 @@
 """Commands that look at data: check, eval and gap."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -51,10 +51,17 @@ def eval(
     json: Json = False,
     split: Split = None,
     classes: Classes = None,
+    ap_method: Annotated[
+        Literal["coco", "voc07"], Option(help="voc07 gives AP50 as VOC 2007's 11-point AP.")
+    ] = "coco",
 ) -> None:
-    """Score predictions: AP50 and AP, in all and by class."""
+    """Score predictions: AP50 and AP, in all and by class, and the threshold of the best F1."""
     scores = dafw.eval(
-        truth=truth, predictions=predictions, split=split, classes=class_map(classes)
+        truth=truth,
+        predictions=predictions,
+        split=split,
+        classes=class_map(classes),
+        ap_method=ap_method,
     )
     if json:
         print_json(scores)
@@ -62,6 +69,11 @@ def eval(
     rows = [*scores["classes"].items(), ("mean", scores)]
     percentages = [(name, f"{100 * s['ap50']:.1f}", f"{100 * s['ap']:.1f}") for name, s in rows]
     print_table(("class", "AP50, %", "AP, %"), percentages)
+    if scores["threshold"] is not None:
+        print(
+            "The best F1 is {f1:.1%}, from a score of {threshold:g}: "
+            "precision {precision:.1%}, recall {recall:.1%}.".format_map(scores)
+        )
 
 
 @app.command()

@@ -1,5 +1,6 @@
-"""Commands that train: run and sweep, and their report."""
+"""Commands that train: run and sweep; and what follows them: report and review."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,7 @@ from dafw.cli.options import (
     Overlays,
 )
 from dafw.cli.outcome import show
+from dafw.reporting.terminal import say
 
 app = typer.Typer()
 
@@ -74,3 +76,18 @@ def sweep(
 def report(folder: Annotated[Path, Argument(metavar="DIR", help="A run's --out folder.")]) -> None:
     """Write a run's report.html again."""
     print(dafw.report(folder))
+
+
+@app.command()
+def review(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The --out folder of adapt.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="Gets a folder for each camera.")],
+    frames: Annotated[int, Option(min=1, metavar="N", help="How many of each camera.")] = 20,
+    device: Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+) -> None:
+    """Pick frames to label, and fill in the model's boxes."""
+    written = dafw.review(folder, frames=frames, out=out, device=device)
+    for camera, files in written.items():
+        print(f"{camera}: {len(files)} frames and labels.json in {out / camera}")
+    labels = " ".join(f"--labels {shlex.quote(f'{name}={out / name}')}" for name in written)
+    say(f"Correct the boxes, then run dafw adapt again with {labels}")

@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperGroup, TyperOption
 
 from dafw.errors import UserError
 
@@ -32,6 +34,23 @@ Classes = Annotated[
     list[str] | None,
     Option("--class", metavar="OLD=NEW", help="Rename or merge a class; OLD= drops it."),
 ]
+
+
+class Commands(TyperGroup):
+    """Refuses a second value for an option that takes one. The parser would keep the last."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            own = command.context_class(command, ctx, name)
+            *_, given = command.make_parser(own).parse_args([*rest])
+            for option, count in Counter(given).items():
+                single = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+                if single and count > 1:
+                    raise UserError(
+                        f"{option.opts[0]}: is given {count} times, but takes one value."
+                    )
+        return name, command, rest
 
 
 def pairs(texts: Sequence[str] | None, option: str) -> dict[str, str]:

@@ -9,14 +9,14 @@ import typer
 from typer import Argument, Option
 
 import dafw
-from dafw.cli.options import Json, print_json
+from dafw.cli.options import Commands, Json, print_json
 from dafw.reporting.terminal import duration, print_table, say
 
 if TYPE_CHECKING:
     from dafw.cache import Entry
 
 app = typer.Typer()
-cache_app = typer.Typer(invoke_without_command=True, rich_markup_mode=None)
+cache_app = typer.Typer(cls=Commands, invoke_without_command=True, rich_markup_mode=None)
 app.add_typer(cache_app, name="cache")
 
 

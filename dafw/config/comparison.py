@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from dafw.config.data import Name
-from dafw.settings import Settings
+from dafw.settings import Settings, mistake
 
 
 class Published(Settings):
@@ -42,6 +42,22 @@ class Search(Settings):
     """Random draws for each point of the grid."""
     objective: Literal["label_free", "source", "oracle"] = "source"
     """The best has the highest label-free score, or AP50 on the source's or the targets' tests."""
+    algorithm: Literal["random", "optuna"] = "random"
+    """`optuna` proposes each of the later `samples` from the results so far. It needs a sweep."""
+    scheduler: Literal["asha"] | None = None
+    """`asha` stops the trials that lag in the tests of `train.test_every`. It needs a sweep."""
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        if self.algorithm == "optuna" and any(d.grid for d in self.space.values()):
+            raise mistake("algorithm", "optuna runs no grid. Give those values as a choice.")
+        if self.scheduler and self.objective == "label_free":
+            raise mistake("scheduler", "reads tests during training: choose source or oracle.")
+        return self
+
+    @property
+    def adaptive(self) -> bool:
+        return self.algorithm == "optuna" or self.scheduler is not None
 
 
 class Comparison(Settings):
@@ -58,6 +74,8 @@ class Comparison(Settings):
     """Give every model a label-free score on the targets' training images."""
     gap: bool = True
     """Show how far apart the domains lie in each detector's features."""
+    ap_method: Literal["coco", "voc07"] = "coco"
+    """`voc07` gives AP50 as VOC 2007's 11-point AP, which the Clipart and Watercolor tables use."""
     published: Published | None = None
     search: Search | None = None
 

@@ -1,7 +1,8 @@
 """Reading an experiment with its overlays, and expanding it into variants."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +18,7 @@ from dafw.config.yaml import locate, parse_yaml, read_yaml
 from dafw.errors import UserError, suggest
 from dafw.plugin.registry import registry
 
+log = logging.getLogger("dafw")
 StrPath = str | Path
 #: `KEY=VALUE` texts as typed after `--set`, or values by dotted key.
 Assignments = Sequence[str] | Mapping[str, Any]
@@ -28,7 +30,21 @@ RECIPES: dict[str, type[AnyRecipe]] = {"detection": Recipe, "classification": Cl
 class Experiment:
     name: str
     comparison: Comparison
-    variants: dict[str, AnyRecipe]
+    #: The title and the recipe of a variant at a point of the search.
+    recipe_at: Callable[[str, Document], tuple[str, AnyRecipe]]
+    variants: dict[str, AnyRecipe] = field(default_factory=dict)
+    #: For each of `variants`, its name in the file and its point.
+    origins: dict[str, tuple[str, Document]] = field(default_factory=dict)
+    skipped: Sequence[str] = ()  # the file's variants that were not asked for
+    files: Sequence[Path] = ()
+
+    def add(self, variant: str, point: Document) -> str:
+        """Add a variant at a point, unless it is there, and return its title."""
+        title, recipe = self.recipe_at(variant, point)
+        while self.variants.setdefault(title, recipe) != recipe:  # two points, one short name
+            title += "+"
+        self.origins.setdefault(title, (str(variant), point))
+        return title
 
 
 def shipped_files() -> dict[str, Path]:
@@ -60,7 +76,8 @@ def load_experiment(
     files = [find_file(given) for given in (file, *overlays)]
     document = reduce(merge, map(read_yaml, files))
     name = "+".join(path.stem for path in files)
-    return expand(name, document, parse_assignments(assignments), only, str(files[0]))
+    experiment = expand(name, document, parse_assignments(assignments), only, str(files[0]))
+    return replace(experiment, files=files)
 
 
 def expand(
@@ -79,18 +96,20 @@ def expand(
     # Taken from the document and not from `comparison`, whose keys have lost their lines.
     space = [key for key in top["search"]["space"] if key not in late] if comparison.search else []
 
-    variants: dict[str, AnyRecipe] = {}
+    def recipe_at(variant: str, point: Document) -> tuple[str, AnyRecipe]:
+        recipe, applied = recipes.build(variant, {key: point[key] for key in space} | late)
+        return point_name(str(variant), {k: point[k] for k in space if k in applied}), recipe
+
+    skipped = [str(variant) for variant in recipes.changes if only and variant not in only]
+    experiment = Experiment(name, comparison, recipe_at, skipped=skipped)
     for variant in dict.fromkeys(only) or recipes.changes:
         for point in points(comparison.search):
-            recipe, applied = recipes.build(variant, {key: point[key] for key in space} | late)
-            title = point_name(str(variant), {key: point[key] for key in space if key in applied})
-            while variants.setdefault(title, recipe) != recipe:  # two points with one short name
-                title += "+"
+            experiment.add(variant, point)
     for key in (*space, *late):
         if key not in recipes.ever_applied:
             place = getattr(key, "origin", origin)
             raise UserError(f"{place}: no variant has the plugin that {key} sets.")
-    return Experiment(name, comparison, variants)
+    return experiment
 
 
 class _Recipes:
@@ -149,7 +168,13 @@ def parse_assignments(assignments: Assignments) -> Document:
         if not equals or not key.strip():
             raise UserError(f"--set {text}: expected KEY=VALUE, such as train.steps=100.")
         origin = f"--set {text}"
-        parsed[locate(key.strip(), origin, Path.cwd())] = parse_yaml(value, origin, Path.cwd())
+        key, new = locate(key.strip(), origin, Path.cwd()), parse_yaml(value, origin, Path.cwd())
+        if key in parsed:
+            old = parsed.pop(key)  # so that it is applied after all that came between
+            if old != new and not (isinstance(old, dict) and isinstance(new, dict)):
+                log.warning(f"{origin}: overrides an earlier --set of {key}.")
+            new = merge(old, new)
+        parsed[key] = new
     return parsed
 
 

@@ -5,18 +5,22 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from dafw.data.boxes import Boxes
-from dafw.data.classes import relabel, rename, used_classes
+from dafw.data.classes import relabel, rename, unmatched_rules, used_classes
 from dafw.data.formats.coco import corners, describe_fault, identity
 from dafw.data.sets import Category, ImageSet, LabelledSet
+from dafw.data.video import SUFFIXES as VIDEO_SUFFIXES
 from dafw.errors import UserError, abridge
 from dafw.files import read_json
 
 log = logging.getLogger("dafw")
 DESCRIPTION = "Model-labelled by dafw"
+#: Folders that tools put images into, and whose names say nothing of where these come from.
+PLAIN_FOLDERS = {"", ".", "..", "data", "frames", "image", "images", "img", "imgs", "jpegimages"}
 
 
 def as_coco(images: ImageSet, classes: Sequence[Category], boxes: Boxes) -> dict[str, Any]:
@@ -59,7 +63,12 @@ def with_ids_of(classes: Sequence[Category], theirs: Sequence[Category]) -> list
 
 
 def read_predictions(
-    file: Path, truth: LabelledSet, listed: Sequence[Category], names: Mapping[str, str | None]
+    file: Path,
+    truth: LabelledSet,
+    listed: Sequence[Category],
+    names: Mapping[str, str | None],
+    *,
+    all_rules_apply: bool = False,
 ) -> Boxes:
     """The detections in a COCO data set or results list, on the images and classes of `truth`.
 
@@ -88,6 +97,10 @@ def read_predictions(
         ) from None
     if not (np.isfinite(boxes.xyxy).all() and np.isfinite(boxes.score).all()):
         raise UserError(f"{file}: holds boxes or scores that are not finite numbers.")
+    if all_rules_apply and (
+        idle := unmatched_rules(names, [c.name for c in (*categories, *listed)])
+    ):
+        raise UserError(" ".join(idle))
     classes, boxes = rename(categories, boxes[boxes.image >= 0], names)
     _require_same_classes(file, classes, truth)
     boxes = relabel(boxes, [category.name for category in classes], truth.classes)
@@ -105,17 +118,26 @@ def _image_rows(file: Path, listed: list[Any] | None, images: ImageSet) -> dict[
     """The truth's row for each image id of the predictions; -1 where the truth lacks the image."""
     if not listed or not all("file_name" in image for image in listed):
         return {identity(image_id): row for row, image_id in enumerate(images.ids)}
-    by_base: dict[str, list[tuple[int, list[str]]]] = defaultdict(list)
-    for row, path in enumerate(images.paths.tolist()):
-        by_base[path.rpartition("/")[2]].append((row, path.split("/")[::-1]))
-    by_name = {name.replace("\\", "/"): row for row, name in enumerate(images.names.tolist())}
+    true_names = [name.replace("\\", "/") for name in images.names.tolist()]
+    by_name = {name: row for row, name in enumerate(true_names)}
+    by_base: dict[str, list[int]] = defaultdict(list)
+    places: list[list[str]] = []
+    for row, (path, name) in enumerate(zip(images.paths.tolist(), true_names)):
+        # A frame's path leads into the cache, so its name counts first.
+        own, above = name.split("/")[::-1], path.split("/")[::-1]
+        places.append(own + above[len(own) :])
+        by_base[own[0]].append(row)
 
     def row_of(name: str) -> int:
         if name in by_name:
             return by_name[name]
         # The two files may count from different folders, so the longest common ending decides.
         parts = name.split("/")[::-1]
-        lengths = {row: _common(parts, other) for row, other in by_base[parts[0]]}
+        lengths = {
+            row: _common(parts, places[row])
+            for row in by_base[parts[0]]
+            if not _of_other_footage(name, true_names[row], places[row])
+        }
         longest = max(lengths.values(), default=0)
         best = [row for row, length in lengths.items() if length == longest]
         if len(best) > 1:
@@ -133,8 +155,9 @@ def _image_rows(file: Path, listed: list[Any] | None, images: ImageSet) -> dict[
     if not matched:
         raise UserError(
             f"{file}: is about other images ({listed[0]['file_name']}, ...) "
-            f"than the truth ({images.names[0]}, ...)."
+            f"than the truth ({images.names[0]}, ...), such as another camera's."
         )
+    _require_same_sizes(file, listed, rows, images)
     if extra := len(rows) - len(matched):
         log.warning(f"{file}: {extra} of its images are not in the truth, and are left out.")
     if absent := len(images) - len(matched):
@@ -146,6 +169,34 @@ def _common(first: list[str], second: list[str]) -> int:
     return next(
         (i for i, (a, b) in enumerate(zip(first, second)) if a != b), min(len(first), len(second))
     )
+
+
+def _of_other_footage(name: str, true_name: str, true_place: Sequence[str]) -> bool:
+    """Whether both names say where the image is from, as `door.mp4/7.jpg` does, and disagree."""
+    ours, theirs = _origins(name.split("/")[:-1]), _origins(true_name.split("/")[:-1])
+    return bool(ours and theirs) and ours[-1] not in _origins(true_place[1:])
+
+
+def _origins(folders: Sequence[str]) -> list[str]:
+    names = (normalize("NFC", folder).casefold() for folder in folders)
+    stems = (name.rpartition(".")[0] if name.endswith(VIDEO_SUFFIXES) else name for name in names)
+    return [stem for stem in stems if stem not in PLAIN_FOLDERS]
+
+
+def _require_same_sizes(
+    file: Path, listed: Sequence[Any], rows: Mapping[str, int], images: ImageSet
+) -> None:
+    for image in listed:
+        row = rows[identity(image["id"])]
+        height, width = (int(float(image.get(side) or 0)) for side in ("height", "width"))
+        true = images.sizes[row].tolist()
+        # Either way round: a tool may declare the size before the image is turned upright.
+        if row >= 0 and 0 not in (height, width, *true) and sorted(true) != sorted((height, width)):
+            raise UserError(
+                f"{file}: is about other images than the truth, such as another camera's, or "
+                f"resized ones: its {image['file_name']} has {width}×{height} pixels, and the "
+                f"truth's has {true[1]}×{true[0]}."
+            )
 
 
 def _require_same_classes(file: Path, predicted: Sequence[Category], truth: LabelledSet) -> None:

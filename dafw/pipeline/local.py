@@ -7,24 +7,26 @@ from pathlib import Path
 from dafw.cache import Cache
 from dafw.pipeline.job import Job, execute
 from dafw.pipeline.trial import Step, Trial
+from dafw.reporting.tensorboard import RUNNING
 from dafw.reporting.terminal import duration, progress_bar, say
 
 log = logging.getLogger("dafw")
 
 
 def make_job(trial: Trial, step: Step, out: Path) -> Job:
+    events = out.absolute() / RUNNING / events_name(trial, step)
     return Job(
         stage=step.stage,
         stage_class=type(step.stage),
         key=step.stage.key,
         runtime=trial.recipe.runtime,
         domains=trial.domains,
-        tensorboard=out.absolute() / events_folder(trial, step) if step.stage.has_curves else None,
+        tensorboard=events if step.stage.has_curves else None,
     )
 
 
-def events_folder(trial: Trial, step: Step) -> str:
-    return f"tensorboard/{trial.name}/{step.title.replace(' ', '_')}"
+def events_name(trial: Trial, step: Step) -> str:
+    return f"{trial.name}/{step.title.replace(' ', '_')}"
 
 
 def run_trial(trial: Trial, out: Path, place: str = "") -> None:

@@ -14,6 +14,10 @@ class Plan:
     trials: list[Trial]
     inputs: Inputs
 
+    def __post_init__(self) -> None:
+        for trial in self.trials:
+            trial.family, trial.point = self.experiment.origins[trial.variant]
+
     def users(self) -> dict[Key, list[tuple[Trial, Step]]]:
         """Each distinct stage, after its parents, and the trials that need it."""
         users: dict[Key, list[tuple[Trial, Step]]] = {}

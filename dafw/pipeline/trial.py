@@ -8,7 +8,7 @@ from dafw.config.classification import Encoding
 from dafw.config.recipe import Recipe
 from dafw.files import read_json
 from dafw.pipeline.stage import Key, Stage
-from dafw.reporting.record import Row
+from dafw.reporting.record import Row, TrialRecord
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,8 @@ class Trial:
     #: Of each data set and weight file that it read, by a name such as "roadside/train".
     data_digests: dict[str, str] = field(default_factory=dict)
     demonstration: bool = False  # on the embedded gallery
+    family: str = ""  # the variant's name in the file, without a search's point
+    point: dict[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -59,10 +61,23 @@ class Trial:
     def rows(self) -> list[Row]:
         """Its scores, once its stages have run."""
         who = {"variant": self.variant, "seed": self.seed}
+        marks = {"oracle": self.oracle, "labelled_cameras": self.labelled_cameras}
         return [
             who
-            | {"domain": step.domain, "role": step.role, "oracle": self.oracle}
+            | {"domain": step.domain, "role": step.role}
+            | marks
+            | {"test_seen": step.domain in self.seen_tests}
             | step.summary()["scores"]
             for step in self.steps
             if step.role
         ]
+
+    def label_free(self) -> float | None:
+        if self.estimate is None:
+            return None
+        return read_json(Cache().folder(self.estimate) / SUMMARY)["label_free"]
+
+    def record(self, **outcome: Any) -> TrialRecord:
+        """What was known of it before it ran, with its `outcome`."""
+        known = {k: v for k, v in vars(self).items() if k in TrialRecord.model_fields}
+        return TrialRecord(**known | outcome)

@@ -1,7 +1,7 @@
 """What an output folder stores about its run, from which the report can be made again."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
@@ -10,6 +10,7 @@ from dafw.errors import UserError
 from dafw.files import read_json
 from dafw.journal import Curves
 from dafw.metrics.divergence import Gap
+from dafw.metrics.findings import Findings
 
 FORMAT = 1
 RESULTS = "results.json"
@@ -32,19 +33,50 @@ class StageRecord(BaseModel):
     images: int = 0
     images_with_boxes: int = 0
     gap: Gap | None = None
+    threshold: float | None = None  # the model's own, from which its boxes are drawn and counted
+    findings: Findings | None = None
+    mistakes: dict[str, str] = {}  # a picture of each kind
+    made_with: dict[str, str] = {}  # the torch and the device, if it ran on them
 
 
 class TrialRecord(BaseModel):
     variant: str
     seed: int
+    family: str | None = None  # the variant's name in the file, without a search's point
+    point: dict[str, Any] = {}
     stages: list[StageRecord] = []
     error: str | None = None
+    stopped: str | None = None  # when a search gave it up
     oracle: bool = False
+    labelled_cameras: dict[str, int] = {}
+    seen_tests: list[str] = []
+    baseline: str | None = None
     label_free: float | None = None
+    data_digests: dict[str, str] = {}
+    model_digest: str | None = None
+
+
+class Verdict(BaseModel):
+    """A variant against its baseline on one domain."""
+
+    variant: str
+    baseline: str
+    domain: str
+    verdict: Literal["better", "worse", "cannot tell"]
+    line: str = ""
+    ap50: float | None = None
+    baseline_ap50: float | None = None
+    interval: tuple[float, float] | None = None  # of their difference
+    signs: list[str] = []  # of harm, where there are no labels
+
+    @property
+    def is_bad_news(self) -> bool:
+        return bool(self.signs) or (self.ap50 or 0) < (self.baseline_ap50 or 0)
 
 
 class Best(BaseModel):
     variant: str
+    family: str = ""
     objective: str
     value: float
 
@@ -63,6 +95,9 @@ class RunRecord(BaseModel):
     demonstration: bool = False  # run on the embedded gallery
     published: Published | None = None
     best: Best | None = None
+    bests: list[Best] = []  # of each variant
+    verdicts: list[Verdict] = []
+    versions: dict[str, str] = {}
     trials: list[TrialRecord]
 
 

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from statistics import mean, stdev
 
 from dafw.config.comparison import Published
 from dafw.metrics.divergence import Gap
-from dafw.reporting.record import Best, Row, TrialRecord
+from dafw.reporting import marks
+from dafw.reporting.record import Row, TrialRecord
 
 METRIC_NAMES = {
     "ap50": "AP50",
@@ -21,6 +22,7 @@ METRIC_NAMES = {
 class Table:
     header: list[str]
     rows: list[list[str]]
+    notes: list[str] = field(default_factory=list)
 
 
 def results_table(rows: Sequence[Row], metric: str, published: Published | None = None) -> Table:
@@ -38,13 +40,16 @@ def results_table(rows: Sequence[Row], metric: str, published: Published | None 
     theirs = list(dict.fromkeys(d for name in _by_variant(rows) for d in figures.get(name, ())))
     body = []
     for variant, own in _by_variant(rows).items():
-        measured = [_spread(_seed_means(own, domains, metric)) for domains in groups.values()]
+        measured = [
+            _spread(_seed_means(own, domains, metric)) + _seen(own, domains)
+            for domains in groups.values()
+        ]
         quoted = [
             f"{figures[variant][d]:.2f}" if d in figures.get(variant, {}) else "" for d in theirs
         ]
-        marked = own[0]["oracle"] and "oracle" not in variant
-        body.append([f"{variant} (oracle)" if marked else variant, *measured, *quoted])
-    return Table(["variant", *groups, *(f"{domain} (published)" for domain in theirs)], body)
+        body.append([marks.row_title(own[0]), *measured, *quoted])
+    header = ["variant", *groups, *(f"{domain} (published)" for domain in theirs)]
+    return Table(header, body, marks.notes(rows))
 
 
 def class_table(rows: Sequence[Row], domain: str) -> Table:
@@ -57,11 +62,16 @@ def class_table(rows: Sequence[Row], domain: str) -> Table:
         )
 
     body = [[name, *(cell(own, name) for own in variants.values())] for name in names]
-    return Table(["class", *variants], body)
+    titles = [marks.row_title(own[0]) + _seen(own, [domain]) for own in variants.values()]
+    return Table(["class", *titles], body)
 
 
 def label_free_table(trials: Sequence[TrialRecord]) -> Table:
-    scores = _label_free_scores(trials)
+    scores = defaultdict(list)
+    for trial in trials:
+        if trial.label_free is not None:
+            title = marks.marked(trial.variant, trial.oracle, trial.labelled_cameras)
+            scores[title].append(trial.label_free)
     return Table(["variant", "score"], [[name, _spread(own)] for name, own in scores.items()])
 
 
@@ -70,29 +80,18 @@ def gap_table(gap: Gap) -> Table:
     return Table(["", *gap.domains], rows)
 
 
-def choose_best(rows: Sequence[Row], trials: Sequence[TrialRecord], objective: str) -> Best | None:
-    if objective == "label_free":
-        scores = _label_free_scores([trial for trial in trials if not trial.oracle])
-    else:
-        role = "target" if objective == "oracle" else "source"
-        eligible = _by_variant([row for row in rows if row["role"] == role and not row["oracle"]])
-        scores = {
-            variant: [row[main_metric(rows)] for row in own] for variant, own in eligible.items()
-        }
-    candidates = [Best(variant=v, objective=objective, value=mean(s)) for v, s in scores.items()]
-    return max(candidates, key=lambda best: best.value, default=None)
-
-
 def main_metric(rows: Sequence[Row]) -> str:
     return "accuracy" if rows and "accuracy" in rows[0] else "ap50"
 
 
-def _label_free_scores(trials: Sequence[TrialRecord]) -> dict[str, list[float]]:
-    scores = defaultdict(list)
-    for trial in trials:
-        if trial.label_free is not None:
-            scores[trial.variant].append(trial.label_free)
-    return scores
+def metric_name(rows: Sequence[Row]) -> str:
+    voc = any(row.get("ap_method") == "voc07" for row in rows)
+    return "AP50 (VOC 2007, 11 points)" if voc else METRIC_NAMES[main_metric(rows)]
+
+
+def _seen(rows: Sequence[Row], domains: Sequence[str]) -> str:
+    seen = any(row.get("test_seen") for row in rows if row["domain"] in domains)
+    return marks.SEEN if seen else ""
 
 
 def _by_variant(rows: Sequence[Row]) -> dict[str, list[Row]]:

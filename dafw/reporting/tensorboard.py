@@ -1,6 +1,8 @@
 """TensorBoard event files, written without importing torch."""
 
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -9,6 +11,18 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 PATTERN = "events.out.tfevents.*.dafw"
+EVENTS = "tensorboard"
+#: Curves go here as they happen, so that a run that fails leaves the earlier result's alone.
+RUNNING = f"{EVENTS}/_running"
+
+
+def remove_others(out: Path, names: Iterable[str]) -> None:
+    """Remove dafw's event files under `out` but those `names`, and the folders left empty."""
+    for file in {*(out / EVENTS).rglob(PATTERN)} - {out / name for name in names}:
+        file.unlink(missing_ok=True)
+        with suppress(OSError):
+            for folder in file.relative_to(out).parents[:-1]:
+                (out / folder).rmdir()
 
 
 class EventFile:

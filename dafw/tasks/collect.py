@@ -3,66 +3,64 @@
 from typing import Any
 
 from dafw.cache import SUMMARY, Cache
+from dafw.config.experiment import Experiment
 from dafw.config.recipe import Recipe
 from dafw.config.yaml import dump_yaml
 from dafw.data.predictions import as_coco, with_ids_of
-from dafw.files import read_json
+from dafw.files import file_digest, read_json
 from dafw.journal import with_names
 from dafw.pipeline.artifacts import MODEL, PICTURE, read_boxes
-from dafw.pipeline.local import events_folder
+from dafw.pipeline.local import events_name
 from dafw.pipeline.plan import Plan
 from dafw.pipeline.trial import Step, Trial
 from dafw.reporting.drawing import SHOWN_SCORE
+from dafw.reporting.mistakes import SHEETS
 from dafw.reporting.output import OutputFolder
-from dafw.reporting.record import RESULTS, RUN, Row, RunRecord, StageRecord, TrialRecord
+from dafw.reporting.record import StageRecord, TrialRecord
 from dafw.reporting.table import main_metric
-from dafw.reporting.tensorboard import EventFile
+from dafw.reporting.tensorboard import EVENTS, EventFile
+from dafw.settings import Settings
 from dafw.tasks.detection.assessment import Assessment, Preview, Score
 from dafw.tasks.detection.kinds import Label, TrainDetector, Translate
 
-PAGE = "report.html"
-BEST = "best.yaml"
+CONFIG = "config.yaml"
 
 
-def check_output(plan: Plan, out: OutputFolder) -> None:
-    """Refuse now, not after hours of training, if a result would replace a foreign file."""
-    names = [RESULTS, RUN, PAGE, *([BEST] if plan.experiment.comparison.search else [])]
-    for trial in plan.trials:
-        names += [f"{trial.name}/{name}" for name in (MODEL, "config.yaml")]
-        for step in trial.steps:
-            names += filter(
-                None, (name(trial, step) for name in (_boxes_name, _confident_name, _picture_name))
-            )
-    out.check(names)
+def file_names(trial: Trial) -> list[str]:
+    """Those that `collect_trial` may write."""
+    names = [f"{trial.name}/{name}" for name in (MODEL, CONFIG)]
+    for step in trial.steps:
+        namers = _boxes_name, _confident_name, _picture_name
+        names += filter(None, (name(trial, step) for name in namers))
+        names += _mistake_names(trial, step).values()
+    return names
 
 
 def collect_trial(plan: Plan, trial: Trial, out: OutputFolder) -> TrialRecord:
-    if trial.model:
-        out.copy(f"{trial.name}/{MODEL}", Cache().folder(trial.model) / MODEL)
-    out.write_text(f"{trial.name}/config.yaml", resolved_config(trial, [trial.seed]))
+    model = Cache().folder(trial.model) / MODEL if trial.model else None
+    if model:
+        out.copy(f"{trial.name}/{MODEL}", model)
+    config = resolved_config(plan.experiment, trial.family, trial.recipe, trial.seed)
+    out.write_text(f"{trial.name}/{CONFIG}", config)
     stages = [_collect_step(plan, trial, step, out) for step in trial.steps]
     _write_events(trial, stages, out)
-    estimate = read_json(Cache().folder(trial.estimate) / SUMMARY) if trial.estimate else {}
-    return TrialRecord(
-        variant=trial.variant,
-        seed=trial.seed,
-        stages=stages,
-        oracle=trial.oracle,
-        label_free=estimate.get("label_free"),
+    return trial.record(
+        stages=stages, label_free=trial.label_free(), model_digest=model and file_digest(model)
     )
 
 
-def resolved_config(trial: Trial, seeds: list[int]) -> str:
+def resolved_config(
+    experiment: Experiment, variant: str, recipe: Settings, seed: int | None = None
+) -> str:
     """An experiment file that runs this variant alone, with every default written out."""
-    recipe = trial.recipe.model_dump(mode="json")
-    task = {} if isinstance(trial.recipe, Recipe) else {"task": "classification"}
-    variants: dict[str, Any] = {trial.variant.partition(",")[0]: {}}
-    return dump_yaml(task | recipe | {"seeds": seeds, "variants": variants})
-
-
-def write_record(out: OutputFolder, record: RunRecord, rows: list[Row]) -> None:
-    out.write_text(RUN, record.model_dump_json(exclude_defaults=True))
-    out.write_json(RESULTS, rows, indent=1)
+    comparison = experiment.comparison
+    task = (
+        {"ap_method": comparison.ap_method}
+        if isinstance(recipe, Recipe)
+        else {"task": comparison.task}
+    )
+    own = {"seeds": comparison.seeds if seed is None else [seed], "variants": {variant: {}}}
+    return dump_yaml(task | recipe.model_dump(mode="json") | own)
 
 
 def _collect_step(plan: Plan, trial: Trial, step: Step, out: OutputFolder) -> StageRecord:
@@ -72,6 +70,11 @@ def _collect_step(plan: Plan, trial: Trial, step: Step, out: OutputFolder) -> St
     picture = _picture_name(trial, step) if (folder / PICTURE).exists() else None
     if picture:
         out.copy(picture, folder / PICTURE)
+    mistakes = {
+        k: v for k, v in _mistake_names(trial, step).items() if (folder / f"{k}.jpg").exists()
+    }
+    for kind, name in mistakes.items():
+        out.copy(name, folder / f"{kind}.jpg")
     if isinstance(stage, Label | Score | Preview):
         if isinstance(stage, Score):
             truth = plan.inputs.labelled_set(stage.truth)
@@ -80,15 +83,15 @@ def _collect_step(plan: Plan, trial: Trial, step: Step, out: OutputFolder) -> St
             images, classes = plan.inputs.image_set(stage.images), stage.classes
         boxes = read_boxes(folder if isinstance(stage, Label) else cache.folder(stage.detections))
         out.write_json(str(_boxes_name(trial, step)), as_coco(images, classes, boxes))
-        if name := _confident_name(trial, step):
-            out.write_json(name, as_coco(images, classes, boxes[boxes.score >= SHOWN_SCORE]))
+        if final := _confident_name(trial, step):
+            out.write_json(final, as_coco(images, classes, boxes[boxes.score >= SHOWN_SCORE]))
     details: dict[str, Any] = {k: v for k, v in summary.items() if k in StageRecord.model_fields}
     details["curves"] = {with_names(tag, trial.domains): v for tag, v in summary["curves"].items()}
     if summary.get("gap"):
         details["gap"] = summary["gap"] | {"domains": step.compared}
     warning = step.warning()
     identity = {"kind": stage.kind, "key": stage.key, "title": step.title, "domain": step.domain}
-    return StageRecord(**identity | details, picture=picture, warning=warning)
+    return StageRecord(**identity | details, picture=picture, mistakes=mistakes, warning=warning)
 
 
 def _boxes_name(trial: Trial, step: Step) -> str | None:
@@ -108,6 +111,11 @@ def _picture_name(trial: Trial, step: Step) -> str | None:
     return f"{trial.name}/pictures/{_stem(step)}.jpg" if shown else None
 
 
+def _mistake_names(trial: Trial, step: Step) -> dict[str, str]:
+    kinds = SHEETS if isinstance(step.stage, Score) else ()
+    return {kind: f"{trial.name}/pictures/{kind}_{step.domain}.jpg" for kind in kinds}
+
+
 def _stem(step: Step) -> str:
     return "_".join(filter(None, (step.title.replace(" ", ""), step.domain)))
 
@@ -116,11 +124,11 @@ def _write_events(trial: Trial, stages: list[StageRecord], out: OutputFolder) ->
     """Cached and shared stages wrote no live curves here, so all are written from the record."""
     for step, stage in zip(trial.steps, stages):
         if stage.curves:
-            with EventFile(out.root / events_folder(trial, step)) as events:
+            with EventFile(out.root / EVENTS / events_name(trial, step)) as events:
                 for tag, points in stage.curves.items():
                     for point in points:
                         events.scalar(tag, *point)
-    with EventFile(out.root / "tensorboard" / trial.name) as events:
+    with EventFile(out.root / EVENTS / trial.name) as events:
         for stage in stages:
             number = int(stage.title.rpartition(" ")[2]) if stage.kind == "label" else 0
             if stage.picture:

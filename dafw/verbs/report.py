@@ -3,13 +3,12 @@
 from pathlib import Path
 
 from dafw.reporting.output import OutputFolder
-from dafw.reporting.page import render_page
+from dafw.reporting.page import PAGE, render_page
 from dafw.reporting.record import read_record
-from dafw.tasks.collect import PAGE
 
 
 def report(folder: str | Path) -> Path:
     """Write `report.html` again from a run's output folder, and return its path."""
     out = OutputFolder(folder)
-    out.write_text(PAGE, render_page(out.root, *read_record(out.root)))
+    out.write_text(PAGE, render_page([out.root], *read_record(out.root)))
     return out.root / PAGE

@@ -1,22 +1,21 @@
 """`dafw run`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from dafw.cache import Cache
+from dafw.cache import Cache, holding
 from dafw.config.experiment import Assignments, StrPath, load_experiment
 from dafw.errors import UserError
 from dafw.pipeline.local import run_trial
 from dafw.pipeline.plan import Plan
 from dafw.pipeline.trial import Trial
 from dafw.reporting.output import OutputFolder
-from dafw.reporting.page import render_page
-from dafw.reporting.record import FORMAT, Row, RunRecord, TrialRecord
-from dafw.reporting.table import choose_best
-from dafw.tasks import collect
+from dafw.reporting.page import PAGE
+from dafw.reporting.record import RUN, Row, RunRecord, TrialRecord
 from dafw.tasks.planning import plan
+from dafw.tasks.publishing import Extras, check_output, publish, summarise
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,12 @@ class Outcome:
     out: Path
     variants: list[str]
     stages: list[dict[str, Any]]  # `cached` tells the state before the run
-    rows: list[Row] = field(default_factory=list)  # as in results.json
+    rows: list[Row] = field(default_factory=list)  # of the variants that it ran, as in results.json
     record: RunRecord | None = None
+    report: Path | None = None  # none if no trial finished, and the folder keeps an earlier result
 
 
+@holding()
 def run(
     file: StrPath,
     *,
@@ -44,9 +45,12 @@ def run(
     return outline(planned, folder) if dry_run else run_plan(planned, folder)
 
 
-def prepare(planned: Plan, out: StrPath | None) -> tuple[Plan, OutputFolder]:
+def prepare(
+    planned: Plan, out: StrPath | None, extras: Iterable[str] = ()
+) -> tuple[Plan, OutputFolder]:
+    """Refuse now what would stop the run at its end. `extras` names more files of its result."""
     folder = OutputFolder(out or Path("runs", planned.experiment.name))
-    collect.check_output(planned, folder)
+    check_output(planned, folder, extras)
     search = planned.experiment.comparison.search
     if search and not any(_can_judge(trial, search.objective) for trial in planned.trials):
         needs = "a detector" if search.objective == "label_free" else "a test set there"
@@ -76,39 +80,29 @@ def outline(planned: Plan, folder: OutputFolder) -> Outcome:
     return Outcome(folder.root, list(planned.experiment.variants), stages)
 
 
-def run_plan(planned: Plan, folder: OutputFolder) -> Outcome:
+@holding()
+def run_plan(planned: Plan, folder: OutputFolder, extras: Extras | None = None) -> Outcome:
+    if (search := planned.experiment.comparison.search) and search.adaptive:
+        raise UserError("A search with Optuna or ASHA runs on Ray Tune. Use dafw sweep.")
+    Cache().keep(planned.users())
     before = outline(planned, folder)
     for number, trial in enumerate(planned.trials, start=1):
         run_trial(trial, folder.root, f"[{number}/{len(planned.trials)}] ")
-    return conclude(planned, folder, before, errors={})
+    return conclude(planned, folder, before, {}, extras)
 
 
 def conclude(
-    planned: Plan, folder: OutputFolder, before: Outcome, errors: Mapping[str, str]
+    planned: Plan,
+    folder: OutputFolder,
+    before: Outcome,
+    unfinished: Mapping[str, TrialRecord],
+    extras: Extras | None = None,
 ) -> Outcome:
-    """Write the results of the trials, apart from those named in `errors`, and the report."""
-    comparison = planned.experiment.comparison
-    finished = [trial for trial in planned.trials if trial.name not in errors]
+    finished = [trial for trial in planned.trials if trial.name not in unfinished]
     rows = [row for trial in finished for row in trial.rows()]
-    trials = [
-        TrialRecord(variant=trial.variant, seed=trial.seed, error=errors[trial.name])
-        if trial.name in errors
-        else collect.collect_trial(planned, trial, folder)
-        for trial in planned.trials
-    ]
-    best = choose_best(rows, trials, comparison.search.objective) if comparison.search else None
-    record = RunRecord(
-        format=FORMAT,
-        title=comparison.title or planned.experiment.name,
-        demonstration=any(trial.demonstration for trial in planned.trials),
-        published=comparison.published,
-        best=best,
-        trials=trials,
-    )
-    if best:
-        winner = next(trial for trial in finished if trial.variant == best.variant)
-        config = collect.resolved_config(winner, comparison.seeds)
-        folder.write_text(collect.BEST, f"# {best.variant} ({best.basis})\n{config}")
-    collect.write_record(folder, record, rows)
-    folder.write_text(collect.PAGE, render_page(folder.root, record, rows))
-    return Outcome(folder.root, before.variants, before.stages, rows, record)
+    if finished or not (folder.root / RUN).exists():
+        record, report = publish(planned, folder, unfinished, extras or {}), folder.root / PAGE
+    else:
+        record, report = summarise(planned, list(unfinished.values()), rows), None
+    variants = list(planned.experiment.variants)
+    return Outcome(folder.root, variants, before.stages, rows, record, report)

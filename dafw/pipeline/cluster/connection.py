@@ -22,6 +22,9 @@ RETRIES = 3
 # More threads than this do little for one small model, so larger machines run trials abreast.
 MAX_DEFAULT_CPUS = 4
 
+# One for the process: Ray keeps the first that it reads, and would show it to later clusters.
+_TOKEN = secrets.token_hex(32)
+
 
 @dataclass(frozen=True)
 class Resources:
@@ -37,8 +40,9 @@ def connected(address: str | None) -> Iterator[None]:
     # These reach the workers. The cache's path is resolved here, so that all nodes agree on it.
     shared = {"DAFW_CACHE": str(Cache().root), "RAY_USAGE_STATS_ENABLED": "0"}
     own = {"TUNE_DISABLE_SIGINT_HANDLER": "1", "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1"}
+    own["TUNE_DISABLE_STRICT_METRIC_CHECKING"] = "1"  # a trial's last report holds no score
     if address is None:  # keeps the machine's other users out
-        own |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+        own |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": _TOKEN}
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, shared | own))
         with patch.dict(os.environ, _private_environment(stack, shared) if address is None else {}):

@@ -7,11 +7,12 @@ from typing import Any
 from ray.train import FailureConfig, RunConfig, ScalingConfig, get_context
 from ray.train.torch import TorchTrainer, get_device
 
-from dafw.cache import Cache
+from dafw.cache import Cache, holding
 from dafw.errors import UserError
 from dafw.files import read_json, write_json
 from dafw.pipeline.cluster.connection import RETRIES, Resources, claim
-from dafw.pipeline.job import Job, journal_of
+from dafw.pipeline.job import Job, journal_of, made_with
+from dafw.pipeline.memory import OUT_OF_MEMORY, is_out_of_memory
 from dafw.pipeline.stage import Workshop
 
 
@@ -39,7 +40,7 @@ def train_together(job: Job, resources: Resources, scratch: Path, shop: Workshop
     digests = [rank["weights"] for rank in ranks]
     if len(set(digests)) > 1:
         raise RuntimeError("the processes ended with different weights")
-    return {"curves": ranks[0]["curves"], "rank_weights": digests}
+    return ranks[0] | {"rank_weights": digests}
 
 
 def _train_rank(config: dict[str, Any]) -> None:
@@ -47,10 +48,17 @@ def _train_rank(config: dict[str, Any]) -> None:
     rank, world_size = get_context().get_world_rank(), get_context().get_world_size()
     runtime = job.runtime.model_copy(update={"device": str(get_device())})
     folder = Cache().workspace(job.key)
-    with journal_of(job if rank == 0 else job.model_copy(update={"tensorboard": None})) as journal:
+    own = job if rank == 0 else job.model_copy(update={"tensorboard": None})
+    with holding(), journal_of(own) as journal:
         try:
             summary = job.stage.run(Workshop(folder, Cache(), runtime, journal, rank, world_size))
-        except UserError as error:  # raised, it would be retried
-            write_json(folder / f".rank-{rank}", {"error": str(error)})
+        except Exception as error:
+            if not (isinstance(error, UserError) or is_out_of_memory(error)):
+                raise
+            message = str(error) if isinstance(error, UserError) else OUT_OF_MEMORY
+            write_json(folder / f".rank-{rank}", {"error": message})  # raised, it would be retried
             return
-    write_json(folder / f".rank-{rank}", summary | {"curves": journal.curves})
+    write_json(
+        folder / f".rank-{rank}",
+        summary | {"curves": journal.curves, "made_with": made_with(runtime)},
+    )

@@ -7,10 +7,16 @@ import ray
 
 from dafw.errors import UserError
 from dafw.pipeline.cluster.connection import RETRIES, Resources, claim
-from dafw.pipeline.job import Job, execute
+from dafw.pipeline.job import Job, Watch, execute
 
 
-def attempt(job_json: str, resources: Resources, scratch: Path, *before: str | None) -> str | None:
+def attempt(
+    job_json: str,
+    resources: Resources,
+    scratch: Path,
+    *before: str | None,
+    watch: Watch | None = None,
+) -> str | None:
     """Run a job, unless an error in `before` stops it. Returns what went wrong, if anything.
 
     An exception would come again on every retry, so it is returned and not raised.
@@ -28,7 +34,7 @@ def attempt(job_json: str, resources: Resources, scratch: Path, *before: str | N
 
             execute(job, work=partial(train_together, job, resources, scratch))
         else:
-            execute(claim(job, resources))
+            execute(claim(job, resources), watch=watch)
     except Exception as error:
         return str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
     return None
@@ -37,7 +43,8 @@ def attempt(job_json: str, resources: Resources, scratch: Path, *before: str | N
 def submit(job: Job, resources: Resources, scratch: Path, *before: ray.ObjectRef) -> ray.ObjectRef:
     """Run a job as a task, which takes no resources until `before` have finished."""
     coordinates = is_distributed(job, resources)
-    task = ray.remote(attempt).options(
+    # A process keeps its CUDA memory for as long as it lives, so one with a GPU serves one task.
+    task = ray.remote(max_calls=1 if resources.gpus else 0)(attempt).options(
         name=job.key,
         num_cpus=0 if coordinates else resources.cpus,
         num_gpus=0 if coordinates else resources.gpus,
