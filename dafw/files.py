@@ -3,25 +3,55 @@
 import hashlib
 import json
 import os
+import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from dafw.errors import UserError
 
 MEGABYTE = 2**20
 MAX_JSON_BYTES = 2048 * MEGABYTE
 MAX_TEXT_BYTES = 64 * MEGABYTE
+MAX_XML_BYTES = 16 * MEGABYTE
+
+
+def require(path: Path, kind: str = "file or folder") -> None:
+    """`Path.exists` would take a path in a locked folder for absent."""
+    try:
+        path.stat()
+    except PermissionError:
+        raise UserError(f"{path}: may not be read. Check its folders' permissions.") from None
+    except OSError, ValueError:
+        raise UserError(f"{path}: there is no such {kind}.") from None
+
+
+def open_file(path: Path) -> BinaryIO:
+    try:
+        return path.open("rb")
+    except PermissionError:
+        raise UserError(f"{path}: may not be read. Check its permissions.") from None
+
+
+def readable(text: str) -> str:
+    """`text` fit to print or store: bytes of a file name that are not UTF-8 are shown as cp1252."""
+    return text if text.isascii() else re.sub(r"[\ud800-\udfff]", _stray_byte, text)
+
+
+def _stray_byte(surrogate: re.Match[str]) -> str:
+    return bytes([ord(surrogate[0]) % 256]).decode("cp1252", "replace")
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    require(path, "file")
     if not path.is_file():
         raise UserError(f"{path}: there is no such file.")
     if path.stat().st_size > limit:
         raise UserError(f"{path}: is over the limit of {limit // MEGABYTE} MB for such a file.")
-    return path.read_bytes()
+    with open_file(path) as stream:
+        return stream.read()
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
@@ -40,6 +70,24 @@ def read_json(path: Path) -> Any:
         raise UserError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
         raise UserError(f"{path}: is nested too deeply to be read.") from None
+    except ValueError as error:  # such as a number of thousands of digits
+        raise UserError(f"{path}: is not valid JSON: {error}.") from None
+
+
+def read_xml(path: Path, limit: int = MAX_XML_BYTES) -> Any:
+    """The root, as an lxml element. Tags are in lower case, and have no namespace."""
+    from lxml import etree
+
+    parser = etree.XMLParser(resolve_entities=False, remove_comments=True, remove_pis=True)
+    try:
+        root = etree.fromstring(read_bytes(path, limit).lstrip(), parser)
+        if (doctype := root.getroottree().docinfo.internalDTD) and doctype.entities():
+            raise UserError(f"{path}: defines XML entities, which are refused; remove its DOCTYPE.")
+        for element in root.iter(etree.Element):
+            element.tag = element.tag.rpartition("}")[2].lower()
+    except (etree.XMLSyntaxError, ValueError) as error:
+        raise UserError(f"{path}: is not valid XML: {error.args[0]}.") from None
+    return root
 
 
 @contextmanager

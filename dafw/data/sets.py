@@ -76,6 +76,7 @@ class LabelledSet:
     unlabelled: np.ndarray = field(default_factory=_unknown)
     #: Each crowd is one object that need not be found, as in VOC, and not a region of many.
     crowds_are_single: bool = False
+    given_names: Sequence[str] = ()  # of the classes in the user's files, before any renaming
 
     def __post_init__(self) -> None:
         if not len(self.unlabelled):

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 from dafw.config.data import DataRef
+from dafw.data.formats.source import Source
 from dafw.data.verify import verify
 from dafw.plugin import FormatSpec
 
@@ -18,10 +19,12 @@ def check_format(spec: FormatSpec, example: Path | None = None) -> None:
         for name, text in {"a.json": "[]", "b.xml": "<b/>", "c.txt": "c", "d.yaml": "d: 1"}.items():
             (root / name).write_text(text)
         for path in (root, root / "picture.png"):
-            assert not spec.splits(DataRef(path=path)), "a format must claim only its own data"
+            assert not spec.splits(Source.of(DataRef(path=path))), (
+                "a format must claim only its own data"
+            )
     if example is None:
         return
-    readers = spec.splits(DataRef(path=example))
+    readers = spec.splits(Source.of(DataRef(path=example)))
     assert readers, "a format must recognise its example"
     for read in readers.values():
         data, problems = verify(read(True), {})

@@ -10,11 +10,13 @@ import numpy as np
 
 from dafw.config.data import DataRef
 from dafw.data import formats
+from dafw.data.classes import unmatched_rules
 from dafw.data.images import read_image
 from dafw.data.listing import Problem
 from dafw.data.sets import LabelledSet
 from dafw.data.verify import verify
 from dafw.errors import UserError
+from dafw.files import readable
 from dafw.reporting import drawing
 from dafw.reporting.output import OutputFolder
 
@@ -30,36 +32,50 @@ def check(
 ) -> dict[str, Any]:
     """Counts and problems of all splits: `{"images", "boxes", "classes", "splits", "problems"}`.
 
+    `"unused"` counts the files that are rightly not read, such as masks.
     These are the checks that run before training. `draw` names a folder for sample pictures.
     """
     ref = DataRef(path=Path(data), images=Path(images) if images else None)
     sets: dict[str, LabelledSet] = {}
     problems: list[Problem] = []
-    readers = formats.splits(ref)
-    for name, read in readers.items():
+    found, listings = formats.recognise(ref), []
+    for name, read in found.splits.items():
         try:
-            listing = read(True)
+            listings.append(listing := read(True))
         except UserError as error:
-            if len(readers) == 1:
+            if len(found.splits) == 1:
                 raise
             file, _, message = str(error).partition(": ")
             problems.append(Problem(file, message))
             continue
-        sets[name], found = verify(listing, classes or {})
-        problems += found
-    if not problems and not any(len(part.images) for part in sets.values()):
-        problems.append(Problem(str(data), "holds no images or videos."))
+        part, faults = verify(listing, classes or {}, regions=False)
+        problems += faults
+        if len(part.images):
+            sets[name] = part
+    if len(listings) == len(found.splits):  # or it is unknown which files the faulty one uses
+        problems += found.unused(*listings)
+    if not any(problem.fatal for problem in problems):
+        if not sets:
+            problems.append(Problem(str(data), "holds no images or videos."))
+        elif found.spec and not any(listing.rows for listing in listings):
+            problems.append(
+                Problem(str(data), f"has no boxes, read as {found.spec.title}.", "warning")
+            )
+    names = [name for part in sets.values() for name in part.given_names]
+    problems += [Problem(str(data), m, "warning") for m in unmatched_rules(classes or {}, names)]
     if draw:
         _draw_samples(sets, {problem.file for problem in problems}, OutputFolder(draw))
     # One spelling of each class for all splits.
     spelling = {c.key: c.name for part in reversed(sets.values()) for c in part.classes}
+    lines = [
+        {key: readable(found.shown(text)) for key, text in vars(problem).items()}
+        for problem in dict.fromkeys(problems)
+    ]
     return {
         **_count(list(sets.values()), spelling),
         "splits": {name: _count([part], spelling) for name, part in sets.items()},
-        "problems": [
-            {"file": p.file, "severity": "error" if p.fatal else "warning", "message": p.message}
-            for p in dict.fromkeys(problems)
-        ],
+        "problems": [line for line in lines if line["severity"] != "note"],
+        "unused": [line for line in lines if line["severity"] == "note"],
     }
 
 

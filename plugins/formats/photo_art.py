@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from dafw.formats import DataRef, Listing, Reader, find_files, read_text
+from dafw.formats import IMAGE_SUFFIXES, Listing, Reader, Source, find_files, read_text
 from dafw.plugin import FormatSpec
 
 DEPICTIONS = {"photo": "p", "art": "a"}
@@ -18,36 +18,40 @@ TRAINING_IMAGES = 30  # of each class and depiction
 
 
 class PhotoArt(FormatSpec):
-    """Photo-Art-50."""
+    """Photo-Art-50, whose splits are drawn with the seed."""
 
     type: Literal["photo_art_reader"] = "photo_art_reader"
-    order = 20
+    title, order = "Photo-Art-50", 20
     draws_splits = True
 
-    def splits(self, ref: DataRef) -> dict[str, Reader]:
-        if not (ref.path / "gt_bb").is_dir():
+    def splits(self, source: Source) -> dict[str, Reader]:
+        if not (source.path / "gt_bb").is_dir():
             return {}
+        ref = source.ref
         parts = {"train": slice(TRAINING_IMAGES), "test": slice(TRAINING_IMAGES, None)}
         found: dict[str, Reader] = {
-            f"{depiction}_{name}": partial(_read, ref, letter, part)
+            f"{depiction}_{name}": partial(_read, source, letter, part)
             for depiction, letter in DEPICTIONS.items()
             for name, part in parts.items()
         }
         # These overlap the others, so they are there only on request.
         if ref.split == "mixed_train":
-            found[ref.split] = partial(_read, ref, "pa", slice(TRAINING_IMAGES // 2))
+            found[ref.split] = partial(_read, source, "pa", slice(TRAINING_IMAGES // 2))
         elif ref.split in DEPICTIONS:
-            found[ref.split] = partial(_read, ref, DEPICTIONS[ref.split], slice(None))
+            found[ref.split] = partial(_read, source, DEPICTIONS[ref.split], slice(None))
         return found
 
 
-def _read(ref: DataRef, letters: str, part: slice, labels: bool) -> Listing:
-    listing = Listing(ref.path)
-    for folder in sorted(ref.path.glob("[0-9]*.*/")):
+def _read(source: Source, letters: str, part: slice, labels: bool) -> Listing:
+    listing = Listing(source.path)
+    for folder in sorted(source.path.glob("[0-9]*.*/")):
         number, _, name = folder.name.partition(".")
-        file = ref.path / "gt_bb" / f"{number}.txt"
+        file = source.path / "gt_bb" / f"{number}.txt"
         label, boxes = listing.label(name, int(number)), _boxes(file, listing) if labels else {}
-        images = sorted(map(Path, find_files(folder)), key=lambda path: _lot(ref.seed, path.name))
+        images = sorted(
+            map(Path, find_files(folder, IMAGE_SUFFIXES)),
+            key=lambda path: _lot(source.ref.seed, path.name),
+        )
         for letter in letters:
             for image in [path for path in images if re.match(rf"\d+\.?{letter}_", path.name)][
                 part
@@ -56,7 +60,7 @@ def _read(ref: DataRef, letters: str, part: slice, labels: bool) -> Listing:
                 for box in boxes.get(image.name, ()):
                     listing.add_box(box, label)
                 if labels and image.name not in boxes:
-                    listing.unlabelled.append(len(listing.paths) - 1)
+                    listing.mark_unlabelled()
     return listing
 
 

@@ -1,197 +1,121 @@
-"""Pascal VOC: one XML file for each image."""
+"""Pascal VOC."""
 
-import os
+import re
 from collections import defaultdict
 from functools import partial
-from pathlib import Path, PureWindowsPath
-from typing import Literal
-from xml.etree.ElementTree import Element, ParseError
-
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import fromstring
+from pathlib import Path
+from typing import Any, Literal
 
 from dafw.formats import (
-    MEGABYTE,
-    DataRef,
     Listing,
+    Pairs,
     Reader,
-    abridge,
-    find_files,
-    read_bytes,
+    Source,
+    around,
+    head,
+    per_image,
     read_text,
-    split_folders,
+    read_xml,
+    some,
+    turned,
 )
-from dafw.plugin import FormatSpec, UserError
+from dafw.plugin import FormatSpec
 
-MAX_XML_BYTES = 16 * MEGABYTE
-_SET_NAMES = ("train", "val", "trainval", "test", "default")
+_ROOT = re.compile(rb"<(\w+:)?annotation[\s>/]", re.IGNORECASE)
+_FLAG = re.compile(r"\s+-?[01]$")  # ends each line in the list of one class
+_start = partial(Listing, crowds_are_single=True)
 
 
 class Voc(FormatSpec):
-    """Pascal VOC: one XML file for each image."""
+    """Pascal VOC: an XML file for each image, also as LabelImg, VoTT and CVAT write it."""
 
     type: Literal["voc_reader"] = "voc_reader"
-    order = 90
+    title, order = "Pascal VOC", 60
+    companions = (
+        r"/(Segmentation(Class|Object)\w*|Masks|ImageSets)/|label_?map[^/]*$|/classes\.txt$"
+    )
 
-    def splits(self, ref: DataRef) -> dict[str, Reader]:
-        root = ref.path
-        if root.is_file():
-            if root.suffix.lower() != ".xml":
-                return {}
-            return {
-                "all": partial(
-                    _read, root.parent, [str(root)], _image_folder(ref, root.parent), False
-                )
-            }
-        files = find_files(root, (".xml",))
-        if not any(_looks_like_voc(file) for file in files[:20]):
+    def splits(self, source: Source) -> dict[str, Reader]:
+        files = source.matching(r"\.xml$")
+        if not any(_ROOT.search(head(file)) for file in some(files)):
             return {}
-        lists = {
-            name: sorted(root.glob(f"ImageSets/Main/{name}.txt"))
-            or sorted(root.glob(f"*/ImageSets/Main/{name}.txt"))
-            for name in _SET_NAMES
-        }
-        if any(lists.values()):
-            return {
-                name: partial(_read_listed, root, files, found)
-                for name, found in lists.items()
-                if found
-            }
-        return {
-            name: partial(
-                _read,
-                part,
-                [f for f in files if f.startswith(f"{part}/")],
-                _image_folder(ref, part),
-                True,
-            )
-            for name, part in (split_folders(root) or {"all": root}).items()
-        }
+        # A file that is cut before its root is kept, to be named as faulty.
+        files = [file for file in files if _ROOT.search(text := head(file)) or len(text) < 60]
+        pairs = Pairs(files, source.pictures(self.companions), _stated_image)
+        if lists := _lists(source):
+            return {name: partial(_read_listed, source, pairs, name, lists[name]) for name in lists}
+        return per_image(source, pairs, _parse, _start)
 
 
-class _Images:
-    """Finds the image of an XML file by its stem, since `filename` is so often out of date."""
-
-    def __init__(self, folder: Path) -> None:
-        self.all = find_files(folder)
-        self._by_stem: dict[str, list[str]] = defaultdict(list)
-        for path in self.all:
-            if "/Segmentation" not in path.removeprefix(str(folder)):  # VOC's masks
-                stem, parent = Path(path).stem.casefold(), Path(path).parent.name
-                self._by_stem[stem].append(path)
-                self._by_stem[f"{parent}/{stem}"].append(path)  # quick where stems repeat
-
-    def of(self, xml: str, filename: str = "") -> list[str]:
-        """The best candidates: one, unless the match is ambiguous or there is none."""
-        stated = PureWindowsPath(filename)
-        stem = Path(xml).stem.casefold()
-        stems = f"{Path(xml).parent.name}/{stem}", stem, stated.stem.casefold()
-        candidates = next((self._by_stem[stem] for stem in stems if stem in self._by_stem), [])
-        folders = set(Path(xml).parent.parts)
-
-        def closeness(path: str) -> tuple[int, bool]:
-            return -len(folders ^ set(Path(path).parent.parts)), Path(path).name == stated.name
-
-        best = max(map(closeness, candidates), default=None)
-        return [path for path in candidates if closeness(path) == best]
+def _lists(source: Source) -> dict[str, list[Path]]:
+    """The files that list each split. VoTT writes only those for each class, as `car_train.txt`."""
+    plain: dict[str, list[Path]] = defaultdict(list)
+    by_class: dict[str, list[Path]] = defaultdict(list)
+    files = source.matching(r"/ImageSets/Main/[^/]+\.txt$") or source.matching(
+        r"/ImageSets/[^/]+\.txt$"
+    )
+    for file in map(Path, files):
+        lines = head(str(file)).decode("latin-1").strip().splitlines()[:1]
+        if "_" in file.stem and all(_FLAG.search(line.strip()) for line in lines):
+            by_class[file.stem.rpartition("_")[2]].append(file)
+        else:
+            plain[file.stem].append(file)
+    spellings = {name.casefold() for name in plain}
+    return plain | {n: found for n, found in by_class.items() if n.casefold() not in spellings}
 
 
-def _read(root: Path, files: list[str], image_folder: Path, whole: bool, labels: bool) -> Listing:
-    listing, images = Listing(root, crowds_are_single=True), _Images(image_folder)
-    for file in files:
-        _add(listing, file, images, labels)
-    if whole:
-        _add_unlabelled(listing, sorted(set(images.all) - set(listing.paths)))
-    return listing
-
-
-def _read_listed(root: Path, files: list[str], lists: list[Path], labels: bool) -> Listing:
-    listing, images = Listing(root, crowds_are_single=True), _Images(root)
-    bare: list[str] = []
+def _read_listed(
+    source: Source, pairs: Pairs, split: str, lists: list[Path], labels: bool
+) -> Listing:
+    listing = _start(source.root)
+    images: dict[str, None] = {}  # a set that keeps its order
+    listing.use(*lists)
+    listing.searched = pairs.pictures.searched
+    image_of = {file.rpartition(".")[0]: image for image, file in pairs.label_of.items()}
     for file in lists:
-        base = str(file.parents[2] / "Annotations")
-        inside = [xml for xml in files if xml.startswith(f"{file.parents[2]}/")]
-        known = {Path(xml).stem: xml for xml in inside}
-        known |= {os.path.relpath(xml, base)[:-4]: xml for xml in inside}
-        for name in filter(None, map(str.strip, read_text(file).splitlines())):
-            if name in known:
-                _add(listing, known[name], images, labels)
-            else:
-                bare += images.of(f"{base}/{name}.xml")[:1] or [
-                    f"{file.parents[2]}/JPEGImages/{name}"
-                ]
-    _add_unlabelled(listing, bare)
-    return listing
+        base = next(p.parent for p in file.parents if p.name.lower() == "imagesets")
+        flagged = "_" in file.stem and file.stem != split
+        with listing.reading(file):
+            for line in filter(None, map(str.strip, read_text(file).splitlines())):
+                name = (_FLAG.sub("", line) if flagged else line).strip('"')
+                image = image_of.get(f"{base}/Annotations/{name}")
+                images[image or pairs.pictures.find(name, base / "JPEGImages")] = None
+    return pairs.read(listing, split, list(images), _parse if labels else None)
 
 
-def _add_unlabelled(listing: Listing, paths: list[str]) -> None:
-    for path in paths:
-        listing.unlabelled.append(len(listing.paths))
-        listing.add_image(path)
-    if paths:
-        names = abridge(Path(path).name for path in paths)
-        message = (
-            f"{len(paths)} images have no XML file, so count as unlabelled, not empty: {names}."
-        )
-        listing.complain(listing.origin, message, fatal=False)
+def _stated_image(file: str) -> str:
+    root = read_xml(Path(file))
+    return root.findtext("filename") or root.findtext("path") or ""
 
 
-def _add(listing: Listing, file: str, images: _Images, labels: bool) -> None:
-    try:
-        root = _parse(file) if labels or len(images.of(file)) != 1 else Element("annotation")
-        if root.tag != "annotation":
-            return
-        matches = images.of(
-            file, (root.findtext("filename") or root.findtext("path") or "").strip()
-        )
-        if len(matches) != 1:
-            found = f"any of {abridge(matches)}" if matches else "no image of that name is there"
-            raise ValueError(f"cannot tell which image it describes: {found}")
-        height, width = (int(_number(root, f"size/{side}", "0")) for side in ("height", "width"))
-        listing.add_image(matches[0], size=(height, width), label_file=file)
-        for item in root.iterfind("object") if labels else ():
-            name = (item.findtext("name") or "").strip()
-            if not name:
-                raise ValueError("an <object> has no <name>")
-            box = tuple(_number(item, f"bndbox/{tag}") for tag in ("xmin", "ymin", "xmax", "ymax"))
-            difficult = (item.findtext("difficult") or "").strip().lower() in ("1", "1.0", "true")
-            listing.add_box(box, listing.label(name), difficult)
-    except (ValueError, OverflowError) as error:
-        listing.complain(file, f"{error}.")
+def _parse(listing: Listing, file: str) -> None:
+    root = read_xml(Path(file))
+    listing.declare_size(*(_number(root, f"size/{side}", "0") for side in ("width", "height")))
+    for item in root.iterfind("object"):
+        if not (name := (item.findtext("name") or "").strip()):
+            raise ValueError("an <object> has no <name>")
+        if not _is_set(item, "deleted"):
+            listing.add_box(_box(item), listing.label(name), _is_set(item, "difficult"))
 
 
-def _parse(file: str) -> Element:
-    try:
-        root = fromstring(read_bytes(Path(file), MAX_XML_BYTES).lstrip())
-    except DefusedXmlException:
-        raise ValueError("defines XML entities, which are refused; remove its DOCTYPE") from None
-    except (ParseError, LookupError) as error:
-        raise ValueError(f"is not valid XML: {error}") from None
-    except UserError as error:
-        raise ValueError(str(error).removeprefix(f"{file}: ").rstrip(".")) from None
-    for element in root.iter():
-        element.tag = element.tag.rpartition("}")[2].lower()
-    return root
+def _box(item: Any) -> tuple[float, float, float, float]:
+    if item.find("bndbox") is None and (points := item.findall("polygon/pt")):  # LabelMe's XML
+        box = around((_number(point, "x"), _number(point, "y")) for point in points)
+    else:
+        x1, y1, x2, y2 = (_number(item, f"bndbox/{t}") for t in ("xmin", "ymin", "xmax", "ymax"))
+        box = x1, y1, x2, y2
+    return turned(box, _number(item, "attributes/attribute[name='rotation']/value", "0"))  # CVAT's
 
 
-def _number(parent: Element, path: str, default: str = "") -> float:
+def _is_set(item: Any, tag: str) -> bool:
+    return (item.findtext(tag) or "").strip().lower() in ("1", "1.0", "true")
+
+
+def _number(parent: Any, path: str, default: str = "") -> float:
     text = (parent.findtext(path) or "").strip() or default
     try:
         return float(text)
     except ValueError:
         raise ValueError(
-            f"<{path}> is {text or 'missing'!r}; expected a number like 12.5"
+            f"<{path}> is {text or 'missing'!r:.60}; expected a number like 12.5"
         ) from None
-
-
-def _image_folder(ref: DataRef, folder: Path) -> Path:
-    """Given only the folder of XML files, the images are in one beside it."""
-    if ref.images or find_files(folder):
-        return ref.images or folder
-    beside = (folder.parent / name for name in ("JPEGImages", "images"))
-    return next(filter(Path.is_dir, beside), folder)
-
-
-def _looks_like_voc(file: str) -> bool:
-    with Path(file).open("rb") as stream:
-        return b"<annotation" in stream.read(MEGABYTE).replace(b"\0", b"").lower()

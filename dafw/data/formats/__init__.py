@@ -1,67 +1,112 @@
-"""Recognising a data set from its path. Each format offers `splits(ref)`, empty if not its own."""
+"""Recognising a data set from its path, with the installed formats."""
 
-import re
-from pathlib import Path
-from typing import Literal
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from dafw.config.data import DataRef
-from dafw.data.formats import folder
-from dafw.data.listing import Reader
-from dafw.errors import UserError, abridge, suggest
+from dafw.data.formats import folder, footage
+from dafw.data.formats.source import Source
+from dafw.data.formats.splitting import Purpose, choose, held_out
+from dafw.data.formats.unused import counted, label_format, unused
+from dafw.data.listing import Listing, Problem, Reader
+from dafw.errors import UserError
 from dafw.plugin.formats import FormatSpec
 from dafw.plugin.registry import registry
 
-Purpose = Literal["train", "test"]
-_NAMES = {"train": ("train", "trainval"), "test": ("test", "val")}
+__all__ = ["DataSet", "Purpose", "reader", "recognise", "seeded"]
 
 
-def splits(ref: DataRef) -> dict[str, Reader]:
-    """The parts of the data set, by name."""
-    for path in (ref.path, ref.images):
-        if path and not path.exists():
-            raise UserError(f"{path}: there is no such file or folder.")
-    for layout in (*(spec.splits for spec in _formats()), folder.splits):
-        if found := layout(ref):
-            return found
-    raise UserError(
-        f"{ref.path}: is not a kind of data that dafw reads. Give a COCO .json file, a YOLO "
-        "data.yaml, a data set's folder, a folder of images, an image or a video."
-    )
+@dataclass(frozen=True)
+class DataSet:
+    source: Source
+    spec: FormatSpec | None  # None for images and videos without labels
+    splits: dict[str, Reader]
+
+    def reader(self, purpose: Purpose) -> Reader:
+        return self.splits[choose(self.source.ref, self.splits, purpose)]
+
+    def footage(self, purpose: Purpose) -> Listing:
+        """The images and whole videos for `purpose`, whether they have labels or not."""
+        if self.spec and (self.source.path.is_file() or self.spec.draws_splits):
+            return self.reader(purpose)(False)
+        readers = self.splits if self.spec else {}
+        return footage.in_folder(self.source, readers, self._companions, purpose)
+
+    def unused(self, *listings: Listing) -> list[Problem]:
+        """A line for each kind of file that is in none of the `listings`."""
+        return unused(self.source, self._companions, listings)
+
+    def unused_footage(self, listing: Listing) -> list[Problem]:
+        """The warnings among those lines, where labels play no part."""
+        if self.spec and self.spec.draws_splits:
+            return []
+        lines = unused(self.source, self._companions, [listing], labels=False)
+        return [line for line in lines if line.severity == "warning"]
+
+    def unused_besides(self, listing: Listing, purpose: Purpose) -> list[Problem]:
+        """The same for one split that was read. Splits kept for testing need no word."""
+        chosen, listings, lines = choose(self.source.ref, self.splits, purpose), [listing], []
+        for name in sorted(self.splits.keys() - {chosen}) if self.spec else ():
+            with suppress(UserError):
+                listings.append(other := self.splits[name](False))
+                paths = sorted(set(other.paths) - set(listing.paths))
+                asked = self.source.ref.split or purpose == "test"
+                if paths and not (asked or name in held_out(self.splits) or name == "trainval"):
+                    message = counted(paths, self.source.root, f"in the split {name}")
+                    lines.append(Problem(str(self.source.path), message, "warning"))
+        return lines + self.unused(*listings)
+
+    def shown(self, text: str) -> str:
+        """`text` with the user's .zip in place of the folder that it is unpacked in."""
+        given, path = self.source.ref.path, self.source.path
+        return text if path == given else text.replace(str(path), str(given))
+
+    @property
+    def _companions(self) -> str:
+        return self.spec.companions if self.spec else ""
 
 
-def seeded(ref: DataRef, seed: int) -> DataRef:
-    """`ref` with `seed`, if its splits are drawn at random and it names no seed of its own."""
-    drawn = ref.seed is None and any(f.draws_splits and f.splits(ref) for f in _formats())
-    return ref.model_copy(update={"seed": seed}) if drawn else ref
+def recognise(ref: DataRef, labels: bool = True) -> DataSet:
+    """Without `labels`, a folder whose labels are faulty still gives its images."""
+    source = Source.of(ref)
+    attempts = [source]
+    if source.is_output and source.outputs:  # dafw's labels yield to any of the user's
+        attempts.append(replace(source, files=sorted(source.files + source.outputs), outputs=[]))
+    for attempt in attempts:
+        for spec in _formats():
+            try:
+                if found := spec.splits(attempt):
+                    return DataSet(attempt, spec, found)
+            except UserError:
+                if labels or source.path.is_file():
+                    raise
+    if source.path.is_file() and not source.media():
+        kind = label_format(str(source.path))
+        looks = f"looks like labels in {kind}, and " if kind else ""
+        message = (
+            f"{ref.path}: {looks}is not a COCO data set, or another kind of data that dafw reads. "
+            f"Give an image, a video, a folder of them, or labels in one of: {format_names()}."
+        )
+        raise UserError(" ".join([message, *registry().problems]))
+    return DataSet(source, None, folder.splits(source))
 
 
 def reader(ref: DataRef, purpose: Purpose, labels: bool) -> Reader:
     """The split that `ref` names, or else the one meant for `purpose`."""
-    found = splits(ref)
-    if ref.split is not None:
-        if ref.split not in found:
-            raise UserError(f"{ref.path}: has no split '{ref.split}'. {suggest(ref.split, found)}")
-        return found[ref.split]
-    fitting = _fitting(list(found), purpose)
-    if not labels and not fitting and ref.path.is_dir() and not any(ref.path.glob("**/sequence.*")):
-        # Which images a target has must not depend on which of them happen to have labels.
-        plain = folder.splits(ref)
-        found = plain if _fitting(list(plain), purpose) or len(found) == 1 else found
-        fitting = _fitting(list(found), purpose)
-    if len(fitting) == 1 or len(found) == 1:
-        return found[(fitting or list(found))[0]]
-    raise UserError(
-        f"{ref.path}: holds the splits {abridge(found)}, and it is unclear which to {purpose} on. "
-        "Give the path of one, or name it: {path: ..., split: NAME}."
-    )
+    return recognise(ref, labels).reader(purpose)
 
 
-def _fitting(names: list[str], purpose: Purpose) -> list[str]:
-    for word in _NAMES[purpose]:
-        pattern = rf"(?<![a-z]){word}(ing|id|idation)?(set)?(?![a-z])"
-        if matches := [name for name in names if re.search(pattern, Path(name).as_posix().lower())]:
-            return matches
-    return []
+def seeded(ref: DataRef, seed: int) -> DataRef:
+    """`ref` with `seed`, if its splits are drawn at random and it names no seed of its own."""
+    if ref.seed is not None or not ref.path.exists():
+        return ref
+    source = Source.of(ref)
+    drawn = any(spec.draws_splits and spec.splits(source) for spec in _formats())
+    return ref.model_copy(update={"seed": seed}) if drawn else ref
+
+
+def format_names() -> str:
+    return ", ".join(sorted({spec.title or spec.type for spec in _formats()}))
 
 
 def _formats() -> list[FormatSpec]:

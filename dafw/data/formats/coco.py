@@ -2,11 +2,18 @@
 
 from typing import Any
 
+from dafw.data.listing import describe_fault
+
+__all__ = ["DESCRIPTION", "corners", "describe_fault", "identity"]
+
+#: Opens the COCO files that dafw writes.
+DESCRIPTION = "Model-labelled by dafw"
+
 
 def identity(value: Any) -> str:
     """An id as text, so that 7, 7.0 and "7" are the same."""
     if not isinstance(value, str | int | float):
-        raise TypeError(f"{value!r} is not an id")
+        raise TypeError(f"{value!r:.60} is not an id")
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 
@@ -15,7 +22,3 @@ def corners(bbox: Any) -> tuple[float, float, float, float]:
         raise ValueError(f"'bbox' is {bbox!r:.60}, not [x, y, width, height]")
     x, y, width, height = map(float, bbox)
     return x, y, x + width, y + height
-
-
-def describe_fault(error: Exception) -> str:
-    return f"has no {error}." if isinstance(error, KeyError) else f"is malformed: {error}."

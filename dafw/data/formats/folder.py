@@ -3,41 +3,42 @@
 from functools import partial
 from pathlib import Path
 
-from dafw.config.data import DataRef
-from dafw.data import images, video
+from dafw.data import video
+from dafw.data.formats.source import Source
+from dafw.data.formats.splitting import Part, by_split
 from dafw.data.listing import Listing, Reader
 
-SPLIT_NAMES = ("train", "training", "val", "valid", "validation", "test", "testing")
 
-
-def splits(ref: DataRef) -> dict[str, Reader]:
-    if ref.path.is_file() and not ref.path.name.lower().endswith(images.SUFFIXES + video.SUFFIXES):
-        return {}
-    parts = split_folders(ref.path) or split_folders(ref.path / "images") or {"all": ref.path}
-    return {name: partial(_read, path, ref.stride) for name, path in parts.items()}
-
-
-def split_folders(root: Path) -> dict[str, Path]:
-    """Subfolders such as `train` and `test`, if they hold everything; not a class named train."""
-    inside = [path for path in sorted(root.glob("[!._]*/")) if path.name.lower() != "annotations"]
-    parts = {path.name: path for path in inside if path.name.lower() in SPLIT_NAMES}
-    loose = any(path.name.lower().endswith(images.SUFFIXES) for path in root.glob("[!.]*"))
-    return parts if not loose and (len(parts) == len(inside) or len(parts) > 1) else {}
-
-
-def media_files(path: Path) -> list[str]:
-    if path.is_file():
-        return [str(path)]
-    return images.find_files(path, images.SUFFIXES + video.SUFFIXES)
-
-
-def _read(path: Path, stride: int | None, labels: bool) -> Listing:
-    listing = Listing(path.parent if path.is_file() else path, has_labels=False)
-    for file in media_files(path):
-        if not video.is_video(file):
+def splits(source: Source) -> dict[str, Reader]:
+    def read(part: Part, labels: bool) -> Listing:
+        listing = Listing(part.folder, has_labels=False)
+        for file in part.files:
             listing.add_image(file)
+        return with_frames(listing, source.ref.stride)
+
+    parts = by_split(source.media(), source.root)
+    return {name: partial(read, part) for name, part in parts.items()}
+
+
+def with_frames(files: Listing, stride: int | None) -> Listing:
+    """`files`, which has no boxes, with the frames of each video in its place."""
+    videos = set(filter(video.is_video, files.paths))
+    if not videos:
+        return files
+    listing = Listing(files.origin, problems=files.problems, has_labels=False, used=files.used)
+    for path, name in zip(files.paths, files.names):
+        if path not in videos:
+            listing.add_image(path, name)
             continue
-        name = Path(file).relative_to(listing.origin).as_posix()
-        for frame in images.find_files(video.extract_frames(Path(file), stride)):
-            listing.add_image(frame, video.frame_name(name, int(Path(frame).stem)))
+        for number, frame in frames(listing, path, stride).items():
+            listing.add_image(frame, video.frame_name(name, number), frame=(path, number))
     return listing
+
+
+def frames(listing: Listing, file: str, stride: int | None = 1) -> dict[int, str]:
+    """The images of a video by their numbers, from 0. Lost frames become the listing's warning."""
+    clip = video.read_clip(Path(file), stride)
+    listing.use(file)
+    if clip.warning:
+        listing.complain(file, clip.warning, fatal=False)
+    return {frame.number: frame.path for frame in clip.frames}
