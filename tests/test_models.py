@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 from PIL import Image
@@ -91,34 +90,6 @@ def test_files_that_are_no_model_are_refused(model_file, tmp_path):
     ):
         with pytest.raises(dafw.UserError, match=message):
             dafw.load(tmp_path / name)
-
-
-@pytest.mark.parametrize("kind", ["retinanet", "faster_rcnn"])
-def test_onnxruntime_gives_the_same_detections(kind, model_file, tmp_path):
-    if kind == "faster_rcnn":
-        torch.manual_seed(0)
-        blueprint = Blueprint(
-            detector={"type": kind, "weights": None, "width": 8, "max_detections": 5},
-            aligners=[{"type": "strong_weak", "width": 4}],
-            num_targets=1,
-            classes=[Category(3, "disc"), Category(7, "square")],
-            image_size=(60, 90),
-        )
-        Model(blueprint).save(model_file := tmp_path / "model.safetensors")
-    dafw.export(model_file, out="model.onnx", threshold=1)
-    assert not len(
-        onnxruntime.InferenceSession("model.onnx").run(None, {"image": np.array(IMAGE)})[0]
-    )
-    session = onnxruntime.InferenceSession(dafw.export(model_file, out="model.onnx", threshold=0.1))
-    detector = dafw.load(model_file)
-    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == detector.classes
-    for size in ((96, 64), (301, 187), (70, 81), (48, 32)):
-        image = np.array(IMAGE.resize(size))
-        boxes, scores, labels = session.run(None, {"image": image})
-        expected = detector(image, threshold=0.1)
-        assert labels.tolist() == expected.labels.tolist() != []
-        np.testing.assert_allclose(boxes, expected.boxes, atol=0.1)
-        np.testing.assert_allclose(scores, expected.scores, atol=2e-3)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
-from samples import scene, write_coco, write_text, write_video
+from samples import edit_json, scene, write_coco, write_text, write_video
 from test_video import record
 from typer.testing import CliRunner
 
@@ -135,6 +135,25 @@ def test_auto_is_the_threshold_that_the_model_records(model_file):
     for threshold, message in (("auto", "no working threshold"), ("50", "from 0 to 1")):
         with pytest.raises(dafw.UserError, match=message):
             dafw.predict("without", "a.png", threshold=threshold)
+
+
+def test_a_root_category_named_like_a_class_does_not_lend_its_id(model_file, tmp_path):
+    truth = write_coco(tmp_path / "set", images=1)
+    edit_json(truth, lambda coco: coco["categories"].insert(0, {"id": 0, "name": "disc"}))
+    assert {"id": 3, "name": "disc"} in dafw.predict(model_file, truth)["categories"]
+
+
+def test_a_folder_of_videos_and_stills_needs_no_cache(model_file, cache):
+    cache.write_text("not a folder")
+    for name in ("a.mp4", "a.mkv"):
+        write_video(Path("data", name), [IMAGE] * 2)
+    IMAGE.save("data/b.png")
+    IMAGE.save("data/c.tif", save_all=True, append_images=[IMAGE])
+    images = dafw.predict(model_file, "data", draw="drawn")["images"]
+    assert [image["id"] for image in images] == list(range(images[0]["id"], images[0]["id"] + 7))
+    assert [image.get("time") for image in images] == [None, 0, 0.1, 0, 0.1, None, None]
+    drawn = {"a.mkv.mp4", "a.mp4.mp4", "b.png.jpg", "c.tif"}
+    assert {file.name for file in Path("drawn").glob("[!.]*")} == drawn
 
 
 def test_outputs_inside_the_data_are_not_read_back(model_file):

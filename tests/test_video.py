@@ -140,6 +140,12 @@ def test_a_video_without_a_frame_is_named(tmp_path):
         load_images(DataRef(path=file), "train")
 
 
+def test_a_cache_that_cannot_be_written_is_named(cache, tmp_path):
+    cache.write_text("not a folder")
+    with pytest.raises(dafw.UserError, match="Set DAFW_CACHE"):
+        dafw.check(record(tmp_path / "clip.mp4", moving(2)))
+
+
 def test_16_bit_video_looks_like_its_stills(tmp_path):
     values = sensor(7800, 100, 8200)
     with av.open("a.mkv", "w") as container:

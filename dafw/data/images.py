@@ -1,7 +1,6 @@
 """Decoding images to upright 8-bit RGB."""
 
 import io
-import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -13,7 +12,6 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from dafw.data.depth import to_bytes
-from dafw.data.ledger import written_names
 from dafw.errors import UserError
 
 if TYPE_CHECKING:
@@ -142,34 +140,6 @@ def pictures(path: Path | str) -> Iterator[tuple[Image.Image, float | None]]:
             if image.width * image.height > MAX_PIXELS:
                 raise _too_large()
             yield upright_rgb(image), image.info.get("duration", 0) / 1000 or None
-
-
-def find_files(folder: Path, suffixes: tuple[str, ...] = SUFFIXES) -> list[str]:
-    """Files at any depth, in order, without the hidden ones that desktops and archives leave."""
-    return sorted(_walk(str(folder), suffixes, frozenset()))
-
-
-def _walk(folder: str, suffixes: tuple[str, ...], above: frozenset[str]) -> Iterator[str]:
-    if (real := os.path.realpath(folder)) in above:  # a link that leads back up
-        return
-    try:
-        entries = list(os.scandir(folder))
-    except PermissionError:
-        raise UserError(f"{folder}: may not be read. Check the folder's permissions.") from None
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir"):
-            continue
-        if entry.is_dir():
-            written = _written_by_dafw(entry.path)
-            yield from (f for f in _walk(entry.path, suffixes, above | {real}) if f not in written)
-        elif entry.name.lower().endswith(suffixes):
-            yield entry.path
-
-
-def _written_by_dafw(folder: str) -> set[str]:
-    with suppress(PermissionError):  # the walk reports it
-        return {str(Path(folder, name)) for name in written_names(Path(folder))}
-    return set()
 
 
 def _deep_colour(image: Image.Image) -> Image.Image | None:

@@ -1,5 +1,6 @@
 """Upright frames from videos, and from image files that hold several pictures."""
 
+import errno
 import json
 import math
 from collections.abc import Callable, Generator, Iterator
@@ -103,25 +104,10 @@ class Video:
 
 
 def read_clip(path: Path, stride: int | None) -> Clip:
-    folder = extract_frames(path, stride)
+    folder = _extract(path, stride)
     index = json.loads((folder / _INDEX).read_bytes())
     frames = [Frame(n, time, str(folder / f"{n:07d}.jpg")) for n, time in index["times"]]
     return Clip(frames, index["warning"])
-
-
-def extract_frames(path: Path, stride: int | None) -> Path:
-    """A cached folder of the frames, because training reads them in random order."""
-    video = Video(path)
-
-    def write(folder: Path) -> None:
-        times = []
-        for number, time, image in video.frames(stride or _default_stride(video)):
-            image.save(folder / f"{number:07d}.jpg", quality=95)
-            times.append((number, time))
-        write_json(folder / _INDEX, {"times": times, "warning": video.warning})
-
-    identity = str(path.resolve()), file_stamp(path.stat()), stride, module_digest(__name__)
-    return Cache().produce(f"frames-{digest(identity)}", write)
 
 
 @contextmanager
@@ -148,6 +134,29 @@ def writer(path: Path, rate: Fraction) -> Iterator[Callable[[Image.Image, float]
 
         yield write
         container.mux(stream.encode())
+
+
+def _extract(path: Path, stride: int | None) -> Path:
+    """A cached folder of the frames, because training reads them in random order."""
+    video = Video(path)
+
+    def write(folder: Path) -> None:
+        times = []
+        for number, time, image in video.frames(stride or _default_stride(video)):
+            image.save(folder / f"{number:07d}.jpg", quality=95)
+            times.append((number, time))
+        write_json(folder / _INDEX, {"times": times, "warning": video.warning})
+
+    identity = str(path.resolve()), file_stamp(path.stat()), stride, module_digest(__name__)
+    try:
+        return Cache().produce(f"frames-{digest(identity)}", write)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EROFS, errno.ENOTDIR):
+            raise
+        raise UserError(
+            f"{path}: its frames go into the cache, and {Cache().root} cannot be written. "
+            "Set DAFW_CACHE to a folder that can."
+        ) from None
 
 
 def _default_stride(video: Video) -> int:

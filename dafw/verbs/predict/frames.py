@@ -1,7 +1,8 @@
 """Going through images and videos one frame at a time, so that a long video needs no space."""
 
 import logging
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import batched
@@ -51,13 +52,16 @@ class Search:
                     self._save(self._draw(read_image(images.paths[row]), boxes), name)
                 yield Found(images.ids[row], name, (height, width), boxes)
 
-    def in_video(self, path: Path, name: str, stride: int, first_id: int) -> Iterator[Found]:
+    def in_video(
+        self, path: Path, name: str, copy: str, stride: int, first_id: int
+    ) -> Iterator[Found]:
+        """`copy` names the drawn video."""
         source = video.Video(path)
         rate, count = source.timing()
         with progress_bar(name) as progress, ExitStack() as stack:
             write = None
             if self.drawn and not source.is_album:
-                temporary = stack.enter_context(self.drawn.writing(drawn_video_name(name)))
+                temporary = stack.enter_context(self.drawn.writing(copy))
                 write = stack.enter_context(video.writer(temporary, rate / stride))
             frames = stack.enter_context(closing(source.frames(stride)))
             for group in batched(
@@ -95,5 +99,11 @@ def drawn_name(name: str) -> str:
     return str(inside(name)) + ("" if name.lower().endswith((".jpg", ".jpeg")) else ".jpg")
 
 
-def drawn_video_name(name: str) -> str:
-    return str(inside(name).with_suffix(".mp4"))
+def drawn_video_names(names: Collection[str]) -> dict[str, str]:
+    """a.mkv becomes a.mp4, unless another video would too."""
+    short = {name: str(inside(name).with_suffix(".mp4")) for name in names}
+    uses = Counter(own.casefold() for own in short.values())
+    return {
+        name: own if uses[own.casefold()] == 1 else f"{inside(name)}.mp4"
+        for name, own in short.items()
+    }

@@ -1,15 +1,13 @@
 """What to search, and where the detections go."""
 
 from collections.abc import Generator, Sequence
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from dafw.config.data import DataRef
-from dafw.data import formats, video
-from dafw.data.classes import rename
-from dafw.data.loading import load_images
+from dafw.data.loading import given_classes, load_footage
 from dafw.data.predictions import with_ids_of
 from dafw.data.sets import Category, ImageSet
 from dafw.engine.device import keep_freed_memory
@@ -19,7 +17,7 @@ from dafw.reporting import drawing
 from dafw.reporting.output import OutputFolder
 from dafw.reporting.terminal import say
 from dafw.verbs.load import Threshold, resolve_threshold
-from dafw.verbs.predict.frames import Found, Search, drawn_name, drawn_video_name
+from dafw.verbs.predict.frames import Found, Search, drawn_name, drawn_video_names
 from dafw.verbs.predict.writers import CocoWriter, LinesWriter, Writer, YoloWriter, frame_as_coco
 
 FORMATS = ("coco", "yolo", "jsonl")
@@ -58,14 +56,14 @@ def predict(
     lowest = resolve_threshold(threshold, blueprint)
 
     ref = DataRef(path=Path(data), split=split, stride=stride)
-    images, videos = _media(ref)
-    listed, used = _own_categories(ref) if images else ((), ())
-    classes = with_ids_of(predictor.classes, used)
+    images, videos = load_footage(ref)
+    listed = given_classes(ref)
+    classes = with_ids_of(predictor.classes, listed)
     writer = _writer(Path(out), kind, classes, listed) if out else None
     drawn = OutputFolder(draw) if draw else None
     if drawn:
-        drawn.check(map(drawn_name, images.names.tolist() if images else ()))
-        drawn.check(map(drawn_video_name, videos))
+        drawn.check(map(drawn_name, images.names.tolist()))
+        drawn.check(drawn_video_names(videos).values())
     search = Search(predictor, drawn, drawing.SHOWN_SCORE if threshold is None else lowest)
 
     whole: dict[str, Any] = {"images": [], "annotations": []}
@@ -82,22 +80,13 @@ def predict(
     return coco | (whole if collect else counts)
 
 
-def _media(ref: DataRef) -> tuple[ImageSet | None, dict[str, Path]]:
-    """The still images, and the videos by name."""
-    if ref.path.is_file() and video.is_video(ref.path):
-        return None, {ref.path.name: ref.path}
-    return load_images(ref, "test"), {}
-
-
 def _frames(
-    search: Search, images: ImageSet | None, videos: dict[str, Path], stride: int
+    search: Search, images: ImageSet, videos: dict[str, Path], stride: int
 ) -> Generator[Found]:
-    last_id = 0
-    if images:
-        yield from search.in_images(images)
-        last_id = max((number for number in images.ids if isinstance(number, int)), default=0)
-    for name, path in videos.items():
-        for found in search.in_video(path, name, stride, last_id + 1):
+    yield from search.in_images(images)
+    last_id = max((number for number in images.ids if isinstance(number, int)), default=0)
+    for name, copy in drawn_video_names(videos).items():
+        for found in search.in_video(videos[name], name, copy, stride, last_id + 1):
             last_id += 1
             yield found
 
@@ -108,11 +97,3 @@ def _writer(
     if kind == "yolo":
         return YoloWriter(out, classes, listed)
     return CocoWriter(out) if kind == "coco" else LinesWriter(out)
-
-
-def _own_categories(ref: DataRef) -> tuple[Sequence[Category], Sequence[Category]]:
-    """As the data lists them; and each name once, with the id that its boxes use."""
-    with suppress(UserError):  # predicting needs no labels, so faults in them do not stop it
-        listing = formats.reader(ref, "test", labels=False)(True)
-        return listing.classes, rename(listing.classes, listing.boxes(), {})[0]
-    return (), ()
