@@ -67,6 +67,14 @@ def test_a_result_records_what_it_was_made_with(trained, model_file):
     assert hashlib.sha256(model_file.read_bytes()).hexdigest()[:24] == trial["model_digest"]
 
 
+def test_predictions_take_the_id_that_boxes_use_and_not_a_root_categorys(experiment):
+    root = {"id": 0, "name": "disc"}
+    edit_json(experiment.parent / "sim/test.json", lambda coco: coco["categories"].insert(0, root))
+    out = dafw.run(experiment, only=["source_only"], set={"data.targets": []}).out
+    written = json.loads((out / "source_only/seed0/predictions/sim.json").read_text())
+    assert {c["name"]: c["id"] for c in written["categories"]} == {"disc": 3, "square": 7}
+
+
 def test_detections_are_coloured_as_they_are_scored():
     box, crowd = [0, 0, 10, 10], [50, 50, 90, 90]
     truth = Boxes.of([0, 0], [box, crowd], [0, 0], crowd=[False, True])

@@ -1,18 +1,31 @@
 """Sweeps on real Ray. They run only in a network namespace that has nothing but loopback."""
 
 import json
+import os
 import shutil
 import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import pytest
-from samples import REPOSITORY, cli, command, edit_json, install, same_weights, write_text
+from samples import (
+    REPOSITORY,
+    cli,
+    edit_json,
+    install,
+    same_weights,
+    write_experiment,
+    write_text,
+)
 
 import dafw
+from dafw.config.comparison import Search
+from dafw.config.search import points
+from dafw.reporting.record import read_record
 
 pytestmark = [
     pytest.mark.ray,
@@ -25,6 +38,7 @@ pytestmark = [
 # A translator that notes where it was fitted, and can be told to fail or to kill its process.
 WITNESS = '''
 import os, signal, time
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 from dafw.plugin import TranslatorSpec, hookimpl
@@ -71,33 +85,101 @@ def rows_of(out):
     return json.loads(Path(out, "results.json").read_text())
 
 
-def test_a_private_ray_gives_the_rows_of_run_and_stays_on_loopback(
-    experiment, tmp_path, monkeypatch
-):
-    monkeypatch.delenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", raising=False)
-    settings = ["detector.score_threshold=0.005", "train.steps=8", "train.lr=0.01"]
-    arguments = ["project/experiment.yaml", *(f"--set={text}" for text in settings)]
-    listeners, homes = set(), set()
-    with subprocess.Popen(command("sweep", *arguments, "--cpus", 1, "--out", "swept")) as sweep:
-        while sweep.poll() is None:
-            listeners |= {c.laddr.ip for c in psutil.net_connections("tcp") if c.status == "LISTEN"}
-            for child in psutil.process_iter(["name", "environ"]):
-                home = (child.info["environ"] or {}).get("HOME", "")
-                if (
-                    child.info["name"] == "gcs_server"
-                    and Path(home, "ray_bootstrap_config.yaml").exists()
-                ):
-                    homes.add(home)
-            time.sleep(0.5)
-    assert sweep.returncode == 0
-    assert listeners and listeners <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
-    assert any("dafw-ray-" in home for home in homes)  # what stops its metadata requests
+SEARCH = {
+    "space": {
+        "train.lr": {"log_uniform": [0.009, 0.011]},
+        "detector.score_threshold": {"choice": [0.005, 0.99, 0.004, 0.98]},  # high ones find none
+    },
+    "samples": 3,
+    "algorithm": "optuna",
+    "scheduler": "asha",
+}
 
-    monkeypatch.setenv("DAFW_CACHE", str(tmp_path / "other-cache"))
-    assert dafw.run(experiment, set=settings, out="run").rows == rows_of("swept")
-    assert any(row["ap50"] > 0 for row in rows_of("swept"))
-    model = "aligned/seed0/model.safetensors"
-    assert same_weights(f"run/{model}", f"swept/{model}")
+# Two private clusters from one process: a search on one CPU, and then a training on two.
+TWO_SWEEPS = """
+import json, os, sys
+import dafw
+
+for cpus, options in enumerate(json.loads(sys.argv[1]), start=1):
+    os.environ["RAY_OVERRIDE_RESOURCES"] = json.dumps({"CPU": cpus, "GPU": 0})
+    dafw.sweep(only=["aligned"], cpus=1, **options)
+"""
+
+
+@pytest.fixture(scope="module")
+def private(tmp_path_factory):
+    """The folder of `TWO_SWEEPS`, the addresses that Ray listened on, and its homes."""
+
+    def one_image_with_boxes_and_one_without(coco):
+        coco.update(images=coco["images"][:2], annotations=coco["annotations"][:2])
+
+    root = tmp_path_factory.mktemp("private")
+    write_experiment(root / "project"), write_experiment(root / "sparse")
+    edit_json(root / "sparse/sim/train.json", one_image_with_boxes_and_one_without)
+    searching = {"search": SEARCH, "train.steps": 12, "train.test_every": 8, "gap": False}
+    ranking = ["data.source.test=null", "data.targets=[{name: fog, train: sparse/fog}]"]
+    ranking += ["train.steps=6", "gap=false"]
+    sweeps = [
+        {"file": "project/experiment.yaml", "set": searching, "out": "searched"},
+        {"file": "sparse/experiment.yaml", "set": ranking, "out": "ranked", "workers": 2},
+    ]
+    environment = os.environ | {"DAFW_CACHE": str(root / "cache")}
+    environment.pop("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", None)
+    arguments = [sys.executable, "-c", TWO_SWEEPS, json.dumps(sweeps)]
+    listeners, homes = set(), set()
+    with subprocess.Popen(arguments, cwd=root, env=environment) as script:
+        while script.poll() is None:
+            listeners |= {c.laddr.ip for c in psutil.net_connections("tcp") if c.status == "LISTEN"}
+            for child in psutil.Process(script.pid).children():
+                with suppress(psutil.Error):
+                    home = Path(child.environ().get("HOME", ""))
+                    if (
+                        child.name() == "gcs_server"
+                        and (home / "ray_bootstrap_config.yaml").exists()
+                    ):
+                        homes.add(home.name)
+            time.sleep(0.5)
+    assert script.returncode == 0
+    return root, listeners, homes
+
+
+def test_each_private_ray_stays_on_loopback(private):
+    _, listeners, homes = private
+    assert listeners and listeners <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    assert sum("dafw-ray-" in home for home in homes) == 2  # what stops its metadata requests
+
+
+def test_optuna_proposes_and_asha_stops_a_bad_trial_early(private):
+    root, *_ = private
+    record, rows = read_record(root / "searched")
+    good, bad, proposed = record.trials
+    assert [good.point, bad.point] == points(Search(**SEARCH))
+    assert proposed.variant not in (good.variant, bad.variant) and not proposed.error
+    assert bad.point["detector.score_threshold"] == 0.99 and bad.stopped.startswith("at test 1,")
+    assert bad.variant not in {row["variant"] for row in rows}
+    unfinished = list(root.glob("cache/unfinished/train-*"))
+    assert len(unfinished) == sum(bool(trial.stopped) for trial in record.trials)
+    assert "was stopped at test 1" in (root / "searched/report.html").read_text()
+
+
+def test_a_sweep_gives_the_rows_and_the_weights_of_run(private):
+    out = private[0] / "searched"
+    record, rows = read_record(out)
+    best = [row | {"variant": "aligned"} for row in rows if row["variant"] == record.best.variant]
+    assert dafw.run(out / "best.yaml", set=["gap=false"], out="run").rows == best
+    assert best[0]["ap50"] > 0
+    model = "seed0/model.safetensors"
+    assert same_weights(f"run/aligned/{model}", out / record.best.variant / model)
+
+
+def test_two_ranks_end_with_equal_weights_also_when_one_has_no_boxes(private):
+    root, *_ = private
+    training = read_record(root / "ranked")[0].trials[0].stages[0]
+    summary = json.loads((root / "cache/finished" / training.key / "summary.json").read_text())
+    first, second = summary["rank_weights"]
+    assert first == second
+    box_losses = [value for _, value in training.curves["loss/sim/box"]]
+    assert 0 in box_losses and any(box_losses)
 
 
 def test_two_nodes_with_a_third_party_plugin_a_killed_worker_and_a_failing_trial(
@@ -157,32 +239,6 @@ def test_two_nodes_with_a_third_party_plugin_a_killed_worker_and_a_failing_trial
     assert {name for s in again["stages"] if not s["cached"] for name in s["trials"]} == {
         "failing/seed0"
     }
-
-
-def test_two_ranks_end_with_equal_weights_also_when_one_has_no_boxes(experiment, cache):
-    def one_image_with_boxes_and_one_without(coco):
-        coco.update(images=coco["images"][:2], annotations=coco["annotations"][:2])
-
-    edit_json(experiment.parent / "sim/train.json", one_image_with_boxes_and_one_without)
-    arguments = (
-        "--only",
-        "aligned",
-        "--set",
-        "data.source.test=null",
-        "--set",
-        "data.targets=[{name: fog, train: project/fog}]",
-    )
-    result = cli(
-        "sweep", experiment, *arguments, "--set", "train.steps=6", "--workers", 2, "--cpus", 1
-    )
-    assert result.returncode == 0, result.stderr
-    (summary,) = (
-        json.loads(file.read_text()) for file in cache.glob("finished/train-*/summary.json")
-    )
-    first, second = summary["rank_weights"]
-    assert first == second
-    box_losses = [value for _, value in summary["curves"]["loss/@0/box"]]
-    assert 0 in box_losses and any(box_losses)
 
 
 def test_a_batch_that_ranks_cannot_share_is_refused(experiment):

@@ -37,6 +37,8 @@ def check(
         print_table(["", *columns], rows)
         for problem in found["problems"]:
             print(f"{problem['severity']}: {problem['file']}: {problem['message']}")
+        for unused in found["unused"]:
+            print(f"note: {unused['file']}: {unused['message']}")
         if not found["problems"]:
             print("No problems found.")
     if errors := sum(problem["severity"] == "error" for problem in found["problems"]):

@@ -11,14 +11,13 @@ import numpy as np
 
 from dafw.data.boxes import Boxes
 from dafw.data.classes import relabel, rename, unmatched_rules, used_classes
-from dafw.data.formats.coco import corners, describe_fault, identity
+from dafw.data.formats.coco import DESCRIPTION, corners, describe_fault, identity
 from dafw.data.sets import Category, ImageSet, LabelledSet
 from dafw.data.video import SUFFIXES as VIDEO_SUFFIXES
 from dafw.errors import UserError, abridge
 from dafw.files import read_json
 
 log = logging.getLogger("dafw")
-DESCRIPTION = "Model-labelled by dafw"
 #: Folders that tools put images into, and whose names say nothing of where these come from.
 PLAIN_FOLDERS = {"", ".", "..", "data", "frames", "image", "images", "img", "imgs", "jpegimages"}
 

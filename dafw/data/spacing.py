@@ -1,10 +1,20 @@
-"""Choosing frames that lie evenly in time."""
+"""Putting frames in the order of time, and choosing some that lie evenly in it."""
 
 import heapq
+import re
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+
+from dafw.data.sets import ImageSet
+
+
+def time_order(images: ImageSet) -> np.ndarray:
+    """The rows of the lone pictures, by the numbers in their names; then each clip's, by time."""
+    names = [re.sub("[0-9]+", lambda n: n[0].zfill(20), name) for name in images.names.tolist()]
+    by_name = np.array(sorted(range(len(names)), key=names.__getitem__), np.int64)
+    return by_name[np.lexsort((images.times[by_name], images.clips[by_name]))]
 
 
 class _Gap(NamedTuple):

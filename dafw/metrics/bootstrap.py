@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dafw.data.sets import ImageSet
+from dafw.data.spacing import time_order
 from dafw.metrics.matching import Matches, Method
 from dafw.metrics.scoring import class_aps
 
@@ -23,7 +24,7 @@ CONFIDENCE = 0.95
 def stretches(images: ImageSet) -> np.ndarray:
     """[N] the stretch of each image, from 0. Of n frames in clips, a stretch has about √n."""
     length = math.sqrt((images.clips >= 0).sum())
-    order = np.lexsort((images.times, images.clips))
+    order = time_order(images)
     _, starts = np.unique(images.clips[order], return_index=True)
     numbers, count = np.zeros(len(images), np.int64), 0
     for rows in np.split(order, starts[1:]):
@@ -56,8 +57,8 @@ def interval(differences: Sequence[np.ndarray], count: int) -> tuple[float, floa
     if count < MIN_STRETCHES:
         return None
     table = np.array(differences)  # [seeds, RESAMPLES]
-    seeds = np.random.default_rng(0).integers(len(table), size=table.shape)
-    means = np.take_along_axis(table, seeds, axis=0).mean(axis=0)
+    seeds = np.random.default_rng(0).integers(len(table), size=(len(table), RESAMPLES))
+    means = table[seeds, np.arange(RESAMPLES)].mean(axis=0)
     tail = ndtr(math.sqrt(count / (count - 1)) * stdtrit(count - 1, (1 - CONFIDENCE) / 2))
     low, high = np.quantile(means, (tail, 1 - tail))
     return float(low), float(high)

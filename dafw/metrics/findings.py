@@ -1,5 +1,7 @@
 """What the report tells of one model on one test set, beyond its AP."""
 
+from collections import Counter
+
 import numpy as np
 from pydantic import BaseModel
 
@@ -43,8 +45,7 @@ def examine(
         precision=thresholds.precision_curve(matches),
         class_precision={
             truth.classes[label].name: thresholds.precision_curve(matches, label)
-            for label in np.argsort(-np.bincount(matches.objects.label), kind="stable")[:COMMONEST]
-            if label in matches.objects.label
+            for label, _ in Counter(matches.objects.label.tolist()).most_common(COMMONEST)
         },
         by_size=ap50_by_size(truth, detections),
         confusions=[(name(true), name(given), count) for (true, given), count in mistakes],

@@ -1,7 +1,7 @@
 """Choosing among the points of a search."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import mean
 
 from dafw.reporting.record import Best, Row, TrialRecord
@@ -14,9 +14,20 @@ def objective_values(rows: Sequence[Row], objective: str) -> list[float]:
     return [row[main_metric(rows)] for row in rows if row["role"] == role]
 
 
+def step_objective(values: Mapping[str, float], objective: str) -> float | None:
+    """The objective in one step's curves, where `@0` is the source."""
+    scores = [
+        value
+        for tag, value in values.items()
+        if tag.startswith("ap50/@") and (tag != "ap50/@0") == (objective == "oracle")
+    ]
+    return mean(scores) if scores else None
+
+
 def choose_bests(rows: Sequence[Row], trials: Sequence[TrialRecord], objective: str) -> list[Best]:
     """The best point of each variant, by the mean over seeds; the highest first."""
-    own_rows, values = defaultdict(list), defaultdict(list)
+    own_rows = defaultdict(list)
+    values: dict[str, list[float]] = defaultdict(list)
     for row in rows:
         own_rows[row["variant"], row["seed"]].append(row)
     for trial in trials:

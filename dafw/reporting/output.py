@@ -13,7 +13,7 @@ from filelock import FileLock
 from dafw.data import ledger
 from dafw.data.ledger import Written
 from dafw.errors import UserError, abridge
-from dafw.files import file_digest, replacing
+from dafw.files import MEGABYTE, file_digest, file_stamp, replacing
 
 log = logging.getLogger("dafw")
 DRAFT, LOCK, EARLIER = ".dafw-draft", ".dafw-lock", ".dafw-earlier"
@@ -25,6 +25,7 @@ class OutputFolder:
         if self.root.exists() and not self.root.is_dir():
             raise UserError(f"{self.root}: is a file. Give a folder for the output.")
         self._read_ledger()
+        self._large: dict[tuple[str, tuple[int, ...]], str] = {}
 
     def check(self, names: Iterable[str]) -> None:
         """Refuse if writing any of these would lose what somebody else put there."""
@@ -62,6 +63,10 @@ class OutputFolder:
         with self.writing(name) as temporary:
             shutil.copyfile(source, temporary)
 
+    def written_digest(self, name: str) -> str | None:
+        """Of what dafw last wrote into the file."""
+        return self._written[name][-1].digest if name in self._written else None
+
     def result_names(self) -> list[str]:
         """The files of the run's result that the folder holds."""
         root = self.root.resolve()
@@ -84,16 +89,15 @@ class OutputFolder:
         with FileLock(self.root / LOCK):
             shutil.rmtree(self.root / DRAFT, ignore_errors=True)
             try:
-                yield OutputFolder(self.root / DRAFT)
-                self._replace_result(keep)
+                yield (draft := OutputFolder(self.root / DRAFT))
+                self._replace_result(draft, keep)
             finally:
                 shutil.rmtree(self.root / DRAFT, ignore_errors=True)
 
-    def _replace_result(self, keep: Callable[[str], bool]) -> None:
+    def _replace_result(self, draft: OutputFolder, keep: Callable[[str], bool]) -> None:
         self._read_ledger()
-        draft = self.root / DRAFT
-        files = [file for file in draft.rglob("*") if file.is_file() and file.name != ledger.LEDGER]
-        new = {file.relative_to(draft).as_posix(): file for file in files}
+        files = (f for f in draft.root.rglob("*") if f.is_file() and f.name != ledger.LEDGER)
+        new = {file.relative_to(draft.root).as_posix(): file for file in files}
         self.check(new)
         old = [name for name in self.result_names() if name in new or not keep(name)]
         if changed := {name for name in old if name not in new and not self._replaceable(name)}:
@@ -104,7 +108,12 @@ class OutputFolder:
         self._set_aside(old)
         for name in sorted({*old} - changed, key=lambda name: "/" in name):
             self._remove(name)
-        self._note([Written(name, file_digest(file), True) for name, file in new.items()])
+        self._note(
+            [
+                Written(name, draft.written_digest(name) or file_digest(file), True)
+                for name, file in new.items()
+            ]
+        )
         for name in sorted(new, key=lambda name: "/" not in name):
             (self.root / name).parent.mkdir(parents=True, exist_ok=True)
             new[name].replace(self.root / name)
@@ -137,8 +146,17 @@ class OutputFolder:
         if not file.stat().st_size:
             return True
         if digests := self._digests(name):
-            return file_digest(file) in digests
+            return self._digest_now(name) in digests
         return name in self._written
+
+    def _digest_now(self, name: str) -> str:
+        """A model is checked before and after a run, and read again only if it was touched."""
+        file = self.root / name
+        if (status := file.stat()).st_size < MEGABYTE:
+            return file_digest(file)
+        if (seen := (name, file_stamp(status))) not in self._large:
+            self._large[seen] = file_digest(file)
+        return self._large[seen]
 
     def _set_aside(self, names: Iterable[str]) -> None:
         """Files listed without a digest may have been changed, so they are moved and not lost."""

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -69,6 +70,11 @@ def render_gap(gap: Gap) -> str:
 
 
 def _render(kind: str, **values: object) -> str:
+    return _environment().get_template(f"{kind}.html").render(**values)
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -77,4 +83,4 @@ def _render(kind: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(charts=charts, gap_table=gap_table)
-    return environment.get_template(f"{kind}.html").render(**values)
+    return environment

@@ -7,7 +7,7 @@ from dafw.config.experiment import Experiment
 from dafw.config.recipe import Recipe
 from dafw.config.yaml import dump_yaml
 from dafw.data.predictions import as_coco, with_ids_of
-from dafw.files import file_digest, read_json
+from dafw.files import read_json
 from dafw.journal import with_names
 from dafw.pipeline.artifacts import MODEL, PICTURE, read_boxes
 from dafw.pipeline.local import events_name
@@ -37,15 +37,15 @@ def file_names(trial: Trial) -> list[str]:
 
 
 def collect_trial(plan: Plan, trial: Trial, out: OutputFolder) -> TrialRecord:
-    model = Cache().folder(trial.model) / MODEL if trial.model else None
-    if model:
-        out.copy(f"{trial.name}/{MODEL}", model)
+    model = f"{trial.name}/{MODEL}"
+    if trial.model:
+        out.copy(model, Cache().folder(trial.model) / MODEL)
     config = resolved_config(plan.experiment, trial.family, trial.recipe, trial.seed)
     out.write_text(f"{trial.name}/{CONFIG}", config)
     stages = [_collect_step(plan, trial, step, out) for step in trial.steps]
     _write_events(trial, stages, out)
     return trial.record(
-        stages=stages, label_free=trial.label_free(), model_digest=model and file_digest(model)
+        stages=stages, label_free=trial.label_free(), model_digest=out.written_digest(model)
     )
 
 

@@ -121,7 +121,7 @@ def _still_valid(planned: Plan, out: OutputFolder) -> tuple[list[TrialRecord], l
             seeds = experiment.comparison.model_copy(update={"seeds": [old.seed]})
             alone = replace(experiment, comparison=seeds, variants={}, origins={})
             with suppress(UserError, KeyError):  # its data is gone, or the search's keys changed
-                alone.add(old.family, old.point)
+                alone.add(str(old.family), old.point)
                 (trial,) = plan(alone, planned.inputs).trials
                 if [(step.stage.key, step.domain) for step in trial.steps] == [
                     (stage.key, stage.domain) for stage in old.stages

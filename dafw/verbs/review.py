@@ -20,7 +20,7 @@ from dafw.data.loading import load_images
 from dafw.data.overlap import shared_images
 from dafw.data.predictions import as_coco
 from dafw.data.sets import Category, ImageSet, text_array
-from dafw.data.spacing import evenly_spaced
+from dafw.data.spacing import evenly_spaced, time_order
 from dafw.engine.predictor import Predictor
 from dafw.errors import UserError
 from dafw.files import read_json, write_json
@@ -95,10 +95,7 @@ def _choose(
 ) -> ImageSet:
     """The frames to review, each named by the stem that its file will have."""
     footage = load_images(camera.train, "train")
-    footage = replace(footage, names=text_array(_stems(footage)))
-    ranks = sorted(range(len(footage)), key=lambda row: _by_number(footage.names[row]))
-    footage = footage.take(ranks)
-    footage = footage.take(np.lexsort((footage.times, footage.clips)))
+    footage = replace(footage, names=text_array(_stems(footage))).take(time_order(footage))
     testing = [row for test in tests for row in shared_images(footage, test).tolist()]
     footage = footage.take(~np.isin(np.arange(len(footage)), testing))
 
@@ -127,10 +124,6 @@ def _stems(images: ImageSet) -> list[str]:
         taken[stem.casefold()] += 1
         stems.append(stem if taken[stem.casefold()] == 1 else f"{stem}~{taken[stem.casefold()]}")
     return stems
-
-
-def _by_number(name: str) -> list[int | str]:
-    return [int(part) if n % 2 else part for n, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def _write(

@@ -17,7 +17,7 @@ from dafw.pipeline.cluster.connection import Resources, capacity
 from dafw.pipeline.cluster.trials import DIED, fit, jobs_of, run_jobs
 from dafw.pipeline.plan import Plan
 from dafw.pipeline.trial import Trial
-from dafw.reporting.best import objective_values
+from dafw.reporting.best import objective_values, step_objective
 from dafw.reporting.record import TrialRecord
 from dafw.reporting.terminal import say
 
@@ -61,7 +61,7 @@ def _run_point(
 
     def watch(values: Mapping[str, float]) -> None:
         nonlocal tests
-        if (value := tested_objective(values, search.objective)) is not None:
+        if (value := step_objective(values, search.objective)) is not None:
             tests += 1
             tune.report({TESTS: tests, OBJECTIVE: value})  # does not return if ASHA says stop
 
@@ -70,16 +70,6 @@ def _run_point(
         for seed, jobs in enumerate(json.loads(config["jobs"]))
     ]
     return {"errors": errors}
-
-
-def tested_objective(values: Mapping[str, float], objective: str) -> float | None:
-    """The objective in one step's curves, where `@0` is the source."""
-    scores = [
-        value
-        for tag, value in values.items()
-        if tag.startswith("ap50/@") and (tag != "ap50/@0") == (objective == "oracle")
-    ]
-    return mean(scores) if scores else None
 
 
 class _Points(Searcher):
