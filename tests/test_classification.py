@@ -17,7 +17,10 @@ from torch.distributions import MultivariateNormal, kl_divergence
 import dafw
 from dafw.config.data import DataRef
 from dafw.config.experiment import load_experiment
+from dafw.data.examples import load_examples, of_classes
 from dafw.data.loading import load_labelled
+from dafw.pipeline.inputs import Inputs
+from dafw.tasks.classification.plan import ClassificationPlanner
 from dafw.metrics.divergence import symmetric_kl
 from dafw_plugins.aligners.subspaces import Alignment, discriminant_basis, flow_root
 from dafw_plugins.classifiers import svm
@@ -89,7 +92,8 @@ def test_splits_share_one_encoding_and_the_report_shows_their_spread(stripes):
     assert all(stage["cached"] for stage in again.stages)
 
 
-def test_a_targets_labels_do_not_reach_the_classifier(tmp_path):
+@pytest.mark.parametrize("drawn", [None, 5])
+def test_a_targets_labels_do_not_reach_the_classifier(drawn, tmp_path):
     features, labels = clusters(0)
     np.savez("source.npz", features=features, labels=labels)
     savemat("test.mat", {"fts": clusters(2, 1)[0], "labels": labels[:, None].astype(float)})
@@ -99,7 +103,7 @@ def test_a_targets_labels_do_not_reach_the_classifier(tmp_path):
     ]
     document = {
         "task": "classification",
-        "data": {"domains": domains, "pairs": ["s->t"]},
+        "data": {"domains": domains, "pairs": ["s->t"], "train_per_class": drawn},
         "standardize": True,
     }
     file = write_text(
@@ -111,6 +115,23 @@ def test_a_targets_labels_do_not_reach_the_classifier(tmp_path):
         np.savez("target.npz", features=clusters(1, 1)[0], **given)
         results.append(dafw.run(file).rows)
     assert results[0] == results[1] == results[2] and results[0][0]["accuracy"] > 0.9
+
+
+def test_a_targets_class_folders_choose_none_of_its_examples(stripes):
+    settings = {"data.pairs": ["ink->chalk"], "subspace": {"type": "sa"}}
+    (recipe,) = load_experiment(stripes, settings=settings).variants.values()
+    trial = ClassificationPlanner("default", 0, recipe, Inputs()).plan()
+    stages = {step.stage.kind: step.stage for step in trial.steps}
+    fitted, adapted = stages["fit_encoder"], stages["classify"]
+    assert len(fitted.rows) == 6 + 12
+    assert (len(adapted.source.rows), len(adapted.target.rows)) == (6, 12)
+
+
+def test_a_class_may_be_named_like_a_split(tmp_path):
+    for name in ("valid", "invalid", "train"):
+        write_image(tmp_path / "set" / name / "a.png")
+    found = load_examples(of_classes(DataRef(path=tmp_path / "set")), "train")
+    assert found.labels == ["invalid", "train", "valid"]
 
 
 def test_bad_feature_files_are_refused():

@@ -8,9 +8,12 @@ import numpy as np
 
 from dafw.config.data import DataRef
 from dafw.data.formats import Purpose
+from dafw.data.formats.splitting import role
+from dafw.data.formats.tree import find_files
+from dafw.data.images import SUFFIXES
 from dafw.data.loading import load_images
 from dafw.data.sets import ImageSet, class_key
-from dafw.errors import UserError
+from dafw.errors import UserError, abridge
 from dafw.files import MEGABYTE
 
 FEATURE_SUFFIXES = (".npz", ".mat")
@@ -27,9 +30,26 @@ def load_examples(ref: DataRef, purpose: Purpose) -> Examples:
     if is_feature_file(ref.path):
         features, labels = read_features(ref.path)
         return Examples([*labels] or [None] * len(features), None)
-    images = load_images(ref, purpose)
+    images = load_images(ref, purpose, warn=True)
     folders = (name.partition("/") for name in images.names.tolist())
     return Examples([class_key(folder) if slash else None for folder, slash, _ in folders], images)
+
+
+def of_classes(ref: DataRef) -> DataRef:
+    """`ref`, told apart from footage: `valid` beside `invalid` is a class, and no split."""
+    folders = list(ref.path.glob("[!._]*/"))
+    named = [folder for folder in folders if role(folder.name)]
+    if ref.split or len(named) in (0, len(folders)):
+        return ref
+    if not all(any(folder.glob("[!.]*/")) for folder in named):  # a split holds class folders
+        return ref.model_copy(update={"split": "all"})
+    if strays := [
+        f.name for f in folders if len(named) > 1 and f not in named and find_files(f, SUFFIXES)
+    ]:
+        raise UserError(
+            f"{ref.path}: has {abridge(strays)} beside its splits. Give the folder of one split."
+        )
+    return ref
 
 
 def is_feature_file(path: Path) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from dafw.config.classification import Encoding
 from dafw.config.data import DataRef
+from dafw.data.examples import of_classes
 from dafw.data.formats import Purpose, seeded
 from dafw.errors import UserError
 from dafw.pipeline.inputs import Inputs
@@ -34,7 +35,7 @@ class FeaturePlanner:
         self.trial = Trial(variant, seed, recipe, domains=[])
 
     def whole(self, ref: DataRef, purpose: Purpose, seed: int) -> Part:
-        ref = seeded(ref, seed)
+        ref = of_classes(seeded(ref, seed))
         return Part(ref, purpose, tuple(range(len(self.inputs.examples(ref, purpose).labels))))
 
     def features(self, parts: Sequence[Part], fit_on: Sequence[Part]) -> dict[Part, Rows]:

@@ -23,29 +23,39 @@ class ClassificationPlanner(FeaturePlanner):
 
     def plan(self) -> Trial:
         recipe, seed = self.recipe, self.trial.seed
+        domains, pairs = recipe.data.domains, recipe.data.named_pairs()
         train, test = {}, {}
-        for domain in recipe.data.domains:
+        for domain in domains:
             train[domain.name], test[domain.name] = self._split(domain, seed)
-        fit_seed = recipe.encoder.seed if recipe.encoder else None
+        # A target gives all of its examples: a draw from each class would need its labels.
+        others = {target for source, target in pairs if source != target}
+        pools = {d.name: self.whole(d.train, "train", seed) for d in domains if d.name in others}
+        fit_seed = (
+            seed if not recipe.encoder or recipe.encoder.seed is None else recipe.encoder.seed
+        )
         fit_on = [
-            self._split(d, seed if fit_seed is None else fit_seed)[0] for d in recipe.data.domains
+            self.whole(d.train, "train", fit_seed)
+            if d.name in others
+            else self._split(d, fit_seed)[0]
+            for d in domains
         ]
-        rows = self.features([*train.values(), *test.values()], fit_on)
+        rows = self.features([*train.values(), *test.values(), *pools.values()], fit_on)
 
         # What learns nothing of the target is fitted once for all of a source's targets.
         adapts = recipe.standardize or recipe.subspace or recipe.classifier.reads_target()
         groups: dict[tuple[str, str | None], list[str]] = defaultdict(list)
-        for source, target in recipe.data.named_pairs():
+        for source, target in pairs:
             groups[source, target if adapts else None].append(target)
         for (source, adapted_to), targets in groups.items():
             labels = self._labels(train[source])
+            pool = train if adapted_to == source else pools
             stage = Classify(
                 standardize=recipe.standardize,
                 subspace=recipe.subspace,
                 classifier=recipe.classifier,
                 source=rows[train[source]],
                 labels=labels,
-                target=rows[train[adapted_to]] if adapted_to else None,
+                target=rows[pool[adapted_to]] if adapted_to else None,
                 tests=[rows[test[target]] for target in targets],
             )
             guesses = self.trial.add(stage, f"classify from {source}", adapted_to)
@@ -58,7 +68,8 @@ class ClassificationPlanner(FeaturePlanner):
 
     def _split(self, domain: ClassificationDomain, seed: int) -> tuple[Part, Part]:
         train = rest = self.whole(domain.train, "train", seed)
-        if count := self.recipe.data.train_per_class:
+        is_source = any(domain.name == source for source, _ in self.recipe.data.named_pairs())
+        if (count := self.recipe.data.train_per_class) and (is_source or not domain.test):
             labels, order = self._labels(train), np.random.default_rng(seed).permutation(train.rows)
             by_class: dict[str, list[int]] = defaultdict(list)
             for row in order.tolist():
