@@ -119,7 +119,7 @@ def test_a_targets_labels_do_not_reach_the_classifier(drawn, tmp_path):
 
 def test_a_targets_class_folders_choose_none_of_its_examples(stripes):
     settings = {"data.pairs": ["ink->chalk"], "subspace": {"type": "sa"}}
-    (recipe,) = load_experiment(stripes, settings=settings).variants.values()
+    (recipe,) = load_experiment(stripes, assignments=settings).variants.values()
     trial = ClassificationPlanner("default", 0, recipe, Inputs()).plan()
     stages = {step.stage.kind: step.stage for step in trial.steps}
     fitted, adapted = stages["fit_encoder"], stages["classify"]

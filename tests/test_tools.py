@@ -55,7 +55,7 @@ def test_a_format_survives_an_editor_a_desktop_and_a_zip(write):
     packed = shutil.make_archive("export", "zip", base_dir=ROOT)
     assert found(load(ROOT)) == found(load(packed)) == SCENE
     report = dafw.check(packed)
-    assert report["problems"] == [] and {line["file"] for line in report["unused"]} == {packed}
+    assert report["problems"] == [] and {Path(n["file"]).name for n in report["unused"]} == {packed}
 
 
 def scrambled(value, rng):
@@ -92,7 +92,7 @@ def test_damaged_labels_give_a_clear_error_or_sound_boxes(write, rounds=25):
         file.write_bytes(content)
 
 
-@pytest.mark.parametrize("place", ["{camera}/{{kind}}/{{kind}}_", "{{kind}}/{camera}_{{kind}}_2_"])
+@pytest.mark.parametrize("place", ["{camera}/{{kind}}/{{kind}}_", "{{kind}}/{camera}_{{kind}}_"])
 def test_replicator_with_several_cameras(place):
     layouts.replicator(ROOT, SCENE, place.format(camera="Cam"))
     layouts.replicator(ROOT, SCENE[::-1], place.format(camera="Top"))

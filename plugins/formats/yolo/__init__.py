@@ -60,7 +60,7 @@ def _described(source: Source, found: Layout) -> dict[str, Reader]:
     if not any(map(Path.exists, map(Path, some(found.pairs.pictures.paths)))):
         # The file names no splits, or the export came without its images.
         whole = source.at(found.root)
-        loose = not found.parts or source.ref.images or not whole.media()
+        loose = not found.parts or source.ref.images or whole.is_output or not whole.media()
         if loose and (readers := _undescribed(whole, found.rows, True, found.files)):
             return readers
     return _readers(found)
