@@ -17,7 +17,6 @@ from dafw.engine.model import Blueprint, Model
 from dafw.journal import Journal
 from dafw.nn import Loop
 from dafw.pipeline.stage import Workshop
-from dafw.tasks.detection.training import fit
 from dafw.tasks.planning import plan
 
 STEP = Path(__file__).with_name("paper_step.yaml")
@@ -39,7 +38,7 @@ def step(folder: Path, changes: dict | None = None) -> None:
     settings |= {"data.image_size": job["size"]} | job["set"] | (changes or {})
     trial = plan(load_experiment(STEP, (), settings)).trials[0]
     stage = trial.steps[0].stage
-    fit(stage, Workshop(folder, Cache(), trial.recipe.runtime, Journal(progress=tick)))
+    stage.run(Workshop(folder, Cache(), trial.recipe.runtime, Journal(progress=tick)))
 
     streams = [Stream(stage.labelled[0].load(), stage.train.source_batch)]
     streams += [Stream(target.load(), stage.train.target_batch) for target in stage.targets]

@@ -5,6 +5,8 @@ import pytest
 # Before torch is imported, and for child processes too: weights are only bit-equal between runs
 # with equally many threads, and the tests' networks are too small to gain from more.
 os.environ["OMP_NUM_THREADS"] = "1"
+# Tests import onnxruntime before dafw, which would otherwise see to this.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 from samples import write_experiment
 

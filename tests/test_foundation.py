@@ -19,7 +19,7 @@ from dafw.engine.model import Blueprint, Model
 from dafw.nn import Encoded
 from dafw.testing import example_batch
 from dafw_plugins.aligners.specs import MeanShiftSpec
-from dafw_plugins.detectors.foundation import Foundation
+from dafw_plugins.backbones.specs import VitSpec
 from dafw_plugins.detectors.specs import BoxProbeSpec
 
 PROBE = {"type": "box_probe", "backbone": TINY_VIT, "width": 16}
@@ -37,7 +37,7 @@ class Pooling(torch.nn.Linear):
 
 @pytest.mark.parametrize("name", [TINY_VIT, "vit_small_patch14_reg4_dinov2"])
 def test_the_tokens_are_timms(name):
-    backbone, images = Foundation(name).eval(), torch.rand(1, 3, 64, 96)
+    backbone, images = VitSpec(name=name).build().eval(), torch.rand(1, 3, 64, 96)
     patch = backbone.vit.patch_embed.patch_size[0]
     pixels = F.interpolate(images, (4 * patch, 6 * patch), mode="bicubic")
     last, maps = backbone.vit.forward_intermediates(
@@ -114,14 +114,14 @@ def test_a_naming_shift_names_as_shifted_features_do_and_finds_as_plain_ones_do(
     torch.nn.init.normal_(detector.probe.weight)
     source = example_batch()._replace(sizes=torch.tensor([[64, 96]] * 2))
     source, target = (
-        batch._replace(encoded=detector.backbone.encode(batch))
+        batch._replace(encoded=detector.backbone.tokens(batch))
         for batch in (source, source._replace(images=source.images.flip(1) / 4))
     )
     passes = [detector.open(source)]
     for only_naming in (True, False):
         aligner = MeanShiftSpec(share=1, only_naming=only_naming).build({}, [0, 1])
         passes.append(detector.open(aligner.prepare([source, target])[0]))
-    plain, named, shifted = (pass_._name(source.targets.boxes[:, :1]) for pass_ in passes)
+    plain, named, shifted = (pass_._classify(source.targets.boxes[:, :1]) for pass_ in passes)
     torch.testing.assert_close(named, shifted, rtol=1e-4, atol=1e-4)
     assert not torch.allclose(named, plain, atol=1e-2)
     assert passes[0].losses()["object"] == passes[1].losses()["object"]
@@ -129,5 +129,5 @@ def test_a_naming_shift_names_as_shifted_features_do_and_finds_as_plain_ones_do(
 
 def test_labels_of_unsure_classes_teach_the_finder_and_not_the_probe():
     detector = BoxProbeSpec(backbone=TINY_VIT, weights=None, width=8).build(3, 0)
-    sum(detector.open(example_batch()._replace(classify=False)).losses().values()).backward()
+    sum(detector.open(example_batch().noting(unsure_classes=True)).losses().values()).backward()
     assert detector.probe.weight.grad is None and detector.finder[-1].weight.grad.any()

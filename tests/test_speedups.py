@@ -7,7 +7,10 @@ from hypothesis import strategies as st
 from samples import TINY_VIT
 from torch.nn import functional as F
 
+from dafw.config.recipe import Augment, Train
 from dafw.data.sets import Category
+from dafw.engine.batches import Batches, Stream
+from dafw.engine.feed import Feed
 from dafw.engine.model import Blueprint, Model
 from dafw.engine.training import Objective
 from dafw.testing import example_batch
@@ -31,7 +34,9 @@ def objective(kind):
         classes=[Category(n, str(n)) for n in range(3)],
         image_size=(64, 96),
     )
-    return Objective(Model(blueprint), [1, 1]), [
+    streams = [Stream(None, 2), Stream(None, 2, "target")]
+    feed = Feed(Batches(streams, (64, 96), Augment(), 0), Train(), torch.device("cpu"))
+    return Objective(Model(blueprint), feed), [
         example_batch(),
         example_batch(1)._replace(targets=None),
     ]

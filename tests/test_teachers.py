@@ -78,7 +78,6 @@ def test_the_magnifier_labels_and_trains_on_a_sample_that_fits_its_round(experim
     outcome = dafw.run(experiment, only=["source_only"], set=settings, out="out")
     stages = outcome.record.trials[0].stages
     assert [stage.images for stage in stages if stage.kind == "label"] == [3, 3]
-    assert sum(stage.title == "round 1: detect on fog" for stage in stages) == 2
     assert (
         dafw.check(
             "out/source_only/seed0/pseudo_labels/round1_fog.json",

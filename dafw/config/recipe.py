@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from dafw.config.data import Data
+from dafw.config.models import ModelRef
 from dafw.errors import suggest
 from dafw.plugin import (
     AlignerSpec,
@@ -20,6 +21,7 @@ from dafw.plugin import (
     OnlineLabelerSpec,
     PseudoLabelerSpec,
     SelfTrainingSpec,
+    TransformSpec,
     TranslatorSpec,
 )
 from dafw.settings import Settings, UserPath, mistake
@@ -41,7 +43,8 @@ class Augment(Settings):
 
 
 class Train(Settings):
-    steps: PositiveInt = 200
+    steps: NonNegativeInt = 200
+    """With 0 the detector stays as its `weights` are, until any round of self-training."""
     source_batch: PositiveInt = 4
     """Source images in a step."""
     target_batch: PositiveInt = 2
@@ -64,6 +67,11 @@ class Train(Settings):
     compile: Literal["default", "reduce-overhead", "max-autotune"] | None = None
     """A mode of `torch.compile`, for the detector on a GPU. The last two use CUDA graphs."""
     augment: Augment = Augment()
+    pool: PositiveInt | None = None
+    """Make only this many steps' batches, and go over them again and again. A frozen backbone
+    then runs once for each picture, whatever the transforms do. All seeds share the pool."""
+    test_every: PositiveInt | None = None
+    """Plot the test sets' AP50 at this interval of steps. It never picks a checkpoint."""
 
 
 class Runtime(Settings):
@@ -85,15 +93,22 @@ class Teacher(Settings):
     """A variant of this experiment, trained with the same seed."""
     recipe: Recipe | None = None
     """The same, written out."""
-    model: UserPath | None = None
-    """A dafw model file."""
+    model: ModelRef | None = None
+    """A dafw model file, or a published detector such as `hf:NAME`."""
     predictions: dict[str, UserPath] | None = None
     """Any detector's COCO detections on each target's training images, by the target's name."""
+    with_source: bool = False
+    """Train on the source first, and merge that model's detections with the teacher's."""
 
     @model_validator(mode="after")
     def _exactly_one(self) -> Self:
-        if sum(value is not None for _, value in self) != 1:
+        if (
+            sum(v is not None for v in (self.variant, self.recipe, self.model, self.predictions))
+            != 1
+        ):
             raise ValueError("give exactly one of variant, model and predictions")
+        if self.with_source and (self.variant or self.recipe):
+            raise ValueError("with_source goes with a model or predictions")
         if self.recipe and self.recipe.oracle:
             raise ValueError("an oracle cannot teach: it would hand on the targets' labels")
         return self
@@ -105,6 +120,8 @@ class Recipe(Settings):
     data: Data = Data()
     detector: Installed[DetectorSpec]
     aligners: list[Installed[AlignerSpec]] = []
+    transforms: list[Installed[TransformSpec]] = []
+    """Applied in order to each step's batches, after `train.augment`."""
     translator: Installed[TranslatorSpec] | None = None
     pseudo_labeler: Installed[SelfTrainingSpec] | None = None
     teacher: Teacher | None = None
@@ -116,6 +133,12 @@ class Recipe(Settings):
     """The targets to adapt to, by name or by position from 0. By default all. All are scored."""
     oracle: list[NonNegativeInt | str] = []
     """Train on the labels of these targets in place of the source's, for an upper bound."""
+    use_labels: bool = True
+    """Train on the targets' `labels` too, in the last training. A baseline sets this to false."""
+    working_threshold: bool = False
+    """Choose a score threshold from the targets' unlabelled images, and store it in the model."""
+    previewed: PositiveInt | None = None
+    """Of a target without a test set, detect in at most this many images. By default in all."""
     same_steps_as: str | None = None
     """Train for as many steps as this variant does with all its rounds, for a fair baseline."""
     runtime: Runtime = Runtime()
@@ -142,20 +165,46 @@ class Recipe(Settings):
         distilling = isinstance(labeler, OnlineLabelerSpec) and labeler.needs_distillation()
         if distilling and not self.detector.distils:
             raise mistake("pseudo_labeler", f"distils, which {self.detector.type} cannot.")
+        self._notes_are_read()
+        if self.detector.fits_itself and (self.transforms or self.aligners):
+            key = "transforms" if self.transforms else "aligners"
+            raise mistake(key, f"need gradient steps; {self.detector.type} has none.")
         if self.oracle and self.adapts:
             raise mistake("oracle", "trains on target labels, so it takes no adaptation method.")
         return self
 
+    def _notes_are_read(self) -> None:
+        methods = [("aligners", spec) for spec in self.aligners]
+        others = [("transforms", spec) for spec in self.transforms]
+        for key, method in (*methods, *others, ("pseudo_labeler", self.pseudo_labeler)):
+            for note, setting in method.leaves_notes().items() if method else ():
+                if note not in self.detector.reads_notes:
+                    idle = f"would do nothing with {self.detector.type}. Change or remove it."
+                    raise mistake(key, f"`{setting}` {idle}")
+
+    @property
+    def taught_from_start(self) -> bool:
+        """Whether a teacher's round takes the place of the first training."""
+        return bool(self.teacher and not self.teacher.with_source)
+
     def rounds(self) -> list[tuple[SelfTrainingSpec, int]]:
-        """Each round of self-training, and its steps. A teacher's round is the first training."""
+        """Each round of self-training, and its steps."""
         labelers = self.pseudo_labeler.rounds() if self.pseudo_labeler else ()
         rounds = [(labeler, labeler.steps or max(self.train.steps // 3, 1)) for labeler in labelers]
-        return [(labelers[0], self.train.steps), *rounds[1:]] if self.teacher else rounds
+        if self.taught_from_start and self.train.steps:
+            rounds[0] = labelers[0], self.train.steps
+        return rounds
 
     @property
     def total_steps(self) -> int:
-        return (0 if self.teacher else self.train.steps) + sum(steps for _, steps in self.rounds())
+        first = 0 if self.taught_from_start else self.train.steps
+        return first + sum(steps for _, steps in self.rounds())
 
     @property
     def adapts(self) -> bool:
-        return bool(self.aligners or self.translator or self.pseudo_labeler)
+        return bool(self.reads_targets or self.translator or self.pseudo_labeler)
+
+    @property
+    def reads_targets(self) -> bool:
+        """Whether the targets' images take part in every training, and not only in rounds."""
+        return bool(self.aligners) or any(spec.reads_targets() for spec in self.transforms)

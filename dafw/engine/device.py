@@ -4,7 +4,7 @@ import ctypes
 import os
 import platform
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -42,7 +42,7 @@ def autocast(device: torch.device, wanted: bool = True) -> torch.autocast:
 
 
 def load_ahead(
-    dataset: Dataset[Any], indices: range, device: torch.device, workers: int | None
+    dataset: Dataset[Any], indices: Sequence[int], device: torch.device, workers: int | None
 ) -> Iterable[Any]:
     """The items of `dataset`: on a GPU, made by other processes and in pinned memory."""
     on_gpu = device.type == "cuda"

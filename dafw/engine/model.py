@@ -1,44 +1,20 @@
 """A detector with its aligners, and the self-describing file that stores it."""
 
-import json
 import weakref
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import torch
-from pydantic import ValidationError
-from safetensors import SafetensorError, safe_open
 from torch import nn
 
+from dafw.config.models import publisher
 from dafw.data.sets import Category
-from dafw.errors import UserError
+from dafw.engine.blueprint import Blueprint, describe
 from dafw.nn import Aligner, Batch, Detector, Pass, load_weights, read_weights
 from dafw.nn.weights import write_weights
-from dafw.plugin import AlignerSpec, DetectorSpec, Installed
-from dafw.settings import Settings
 
-FORMAT = 1
-
-
-class Blueprint(Settings):
-    """All that is needed to build the network again and to feed it."""
-
-    format: int = FORMAT
-    detector: Installed[DetectorSpec]
-    aligners: list[Installed[AlignerSpec]] = []
-    aligners_at_inference: bool = True
-    num_targets: int = 0
-    classes: list[Category]
-    image_size: tuple[int, int]
-    preprocessing: Literal["rgb_fit_and_pad"] = "rgb_fit_and_pad"
-    #: A frame that `image_size` would shrink below this scale is searched in tiles at this scale.
-    tile_scale: float | None = None
-    mixed_precision: bool = True
-    #: The working score threshold, chosen without test labels.
-    threshold: float | None = None
-    #: The cameras whose labels it has learnt from: all of them as an oracle, or a few frames.
-    oracle: bool = False
-    labelled_cameras: list[str] = []
+__all__ = ["Blueprint", "Model"]
 
 
 class Model(Detector):
@@ -47,6 +23,7 @@ class Model(Detector):
         self.blueprint = blueprint
         context_size = sum(spec.context_size() for spec in blueprint.aligners)
         self.detector = blueprint.detector.build(len(blueprint.classes), context_size)
+        self.classes = self.detector.classes = [category.name for category in blueprint.classes]
         taps = blueprint.detector.taps()
         self.aligners: list[Aligner] = nn.ModuleList(  # type: ignore[assignment]
             spec.build(taps, spec.domain_classes(blueprint.num_targets))
@@ -67,7 +44,7 @@ class Model(Detector):
 
     def load_initial_weights(self) -> None:
         weights = self.blueprint.detector.weights
-        if isinstance(weights, Path) and (description := _description(weights)):
+        if isinstance(weights, Path) and (description := describe(weights)):
             same = [Category(**c).key for c in description["classes"]] == [
                 category.key for category in self.blueprint.classes
             ]
@@ -89,29 +66,14 @@ class Model(Detector):
         write_weights(path, self.state_dict(), {"dafw": blueprint.model_dump_json()})
 
     @classmethod
-    def load(cls, model: str | Path, *, to_train: bool = False) -> Self:
-        """Leaves out aligners that only serve training, whose plugins may not be installed."""
-        path = Path(model)
-        weights = read_weights(path)
-        description = _description(path)
-        if not description:
-            raise UserError(f"{path}: is not a dafw model. Use a run's model.safetensors.")
-        if description["format"] > FORMAT:
-            raise UserError(f"{path}: was written by a newer dafw. Upgrade to open it.")
-        if not (to_train or description.get("aligners_at_inference")):
-            description["aligners"] = []
-            weights = {name: t for name, t in weights.items() if name.startswith("detector.")}
-        try:
-            loaded = cls(Blueprint.model_validate(description))
-        except ValidationError as error:
-            raise UserError(f"{path}: cannot be built here: {error.errors()[0]['msg']}") from None
-        load_weights(loaded, weights, path)
+    def load(
+        cls, model: str | Path, classes: Sequence[str] | None = None, *, to_train: bool = False
+    ) -> Self:
+        """Takes what `Blueprint.read` does."""
+        loaded = cls(Blueprint.read(model, classes, to_train=to_train))
+        if publisher(model):
+            loaded.load_initial_weights()
+        else:
+            unbuilt = () if loaded.aligners else ("aligners.",)
+            load_weights(loaded, read_weights(Path(model)), model, skip=unbuilt)
         return loaded.eval()
-
-
-def _description(path: Path) -> dict | None:
-    try:
-        with safe_open(path, "pt") as file:
-            return json.loads((file.metadata() or {})["dafw"])
-    except SafetensorError, KeyError, ValueError:
-        return None

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,9 +10,8 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.optim import SGD, AdamW, Optimizer
 
 from dafw.config.recipe import Train
-from dafw.engine.batches import Batches
-from dafw.engine.device import autocast, keep_freed_memory, load_ahead
-from dafw.engine.features import FeatureStore
+from dafw.engine.device import autocast, keep_freed_memory
+from dafw.engine.feed import Feed
 from dafw.engine.model import Model
 from dafw.nn import Batch, Loop, OnlineLabeler, Pass
 
@@ -21,11 +19,12 @@ from dafw.nn import Batch, Loop, OnlineLabeler, Pass
 class Objective(nn.Module):
     """All losses of one step: detection on each labelled batch, and alignment across them."""
 
-    def __init__(
-        self, model: Model, loss_weights: Sequence[float], labeler: OnlineLabeler | None = None
-    ) -> None:
+    def __init__(self, model: Model, feed: Feed, labeler: OnlineLabeler | None = None) -> None:
         super().__init__()
-        self.model, self.loss_weights, self.labeler = model, loss_weights, labeler
+        self.model, self.feed, self.labeler = model, feed, labeler
+        streams = feed.batches.streams
+        self._weights = [stream.loss_weight for stream in streams]
+        self._names = _journal_names([stream.role for stream in streams])
         self._label_readings: dict[str, Tensor | float] = {}
         self._losses_of: Callable[[Pass], dict[str, Tensor]] = _losses_of
 
@@ -34,16 +33,19 @@ class Objective(nn.Module):
         self._losses_of = torch.compile(_losses_of, **options)
 
     def forward(self, batches: Sequence[Batch], progress: float) -> dict[str, Tensor]:
+        # A camera's few labelled frames come last, and are no domain of their own to aligners.
+        domains = sum(batch.role != "labelled" for batch in batches)
         for aligner in self.model.aligners:
-            batches = aligner.prepare(batches)
+            batches = [*aligner.prepare(batches[:domains]), *batches[domains:]]
         passes = [self.model.open(batch) for batch in batches]
         losses = {
-            f"@{domain}/{name}": weight * loss
-            for domain, (pass_, weight) in enumerate(zip(passes, self.loss_weights))
+            f"{domain}/{name}": weight * loss
+            for domain, pass_, weight in zip(self._names, passes, self._weights)
             for name, loss in self._detection_losses(pass_, domain).items()
         }
         for title, aligner in zip(self._titles(), self.model.aligners):
-            losses |= {f"{title}/{k}": v for k, v in aligner.losses(passes, progress).items()}
+            own = aligner.losses(passes[:domains], progress)
+            losses |= {f"{title}/{name}": loss for name, loss in own.items()}
         return losses
 
     def readings(self) -> dict[str, Tensor | float]:
@@ -53,11 +55,11 @@ class Objective(nn.Module):
             for name, value in aligner.readings.items()
         }
 
-    def _detection_losses(self, pass_: Pass, domain: int) -> dict[str, Tensor]:
+    def _detection_losses(self, pass_: Pass, domain: str) -> dict[str, Tensor]:
         if self.labeler is None:
             return {} if pass_.batch.targets is None else self._losses_of(pass_)
         losses = self.labeler.losses(self.model, pass_)
-        self._label_readings |= {f"{k}/@{domain}": v for k, v in self.labeler.readings.items()}
+        self._label_readings |= {f"{k}/{domain}": v for k, v in self.labeler.readings.items()}
         return losses
 
     def _titles(self) -> list[str]:
@@ -69,42 +71,51 @@ def _losses_of(pass_: Pass) -> dict[str, Tensor]:
     return pass_.losses()
 
 
+def _journal_names(roles: Sequence[str]) -> list[str]:
+    first = int("source" not in roles)
+    return [role if role == "labelled" else f"@{n}" for n, role in enumerate(roles, first)]
+
+
 def train(
     model: Model,
-    batches: Batches,
-    settings: Train,
+    feed: Feed,
     loop: Loop,
-    device: torch.device,
-    workers: int | None = None,
     labeler: OnlineLabeler | None = None,
-    store: FeatureStore | None = None,
+    test: Callable[[], dict[str, float]] | None = None,
 ) -> None:
+    """`test` gives values to plot every `train.test_every` steps."""
     keep_freed_memory()
-    loss_weights = [stream.loss_weight for stream in batches.streams]
-    objective = Objective(model.place(device).train(), loss_weights, labeler and labeler.to(device))
+    settings, device = feed.settings, feed.device
+    objective = Objective(model.place(device).train(), feed, labeler).to(device)
     if settings.compile and device.type == "cuda":  # a CPU's fast paths depend on the data
         objective.compile_detection(mode=settings.compile)
-    optimizer = _optimizer(model, settings)
+    optimizer = _optimizer(objective, settings)
     peak_rates = [group["lr"] for group in optimizer.param_groups]
     steps = loop.steps(settings.steps, objective, optimizer)
-    batches = replace(batches, with_origin=store is not None)
-    loader = load_ahead(batches, range(loop.step, settings.steps), device, workers)
-    recolour = _colour_jitter(settings.augment.colour)
     forward: nn.Module = objective
-    if batches.world_size > 1:
+    if feed.batches.world_size > 1:
         forward = DistributedDataParallel(objective, find_unused_parameters=True)
 
-    for step, loaded in zip(steps, loader):
+    def label(batch: Batch) -> Batch:
+        assert labeler is not None
+        with autocast(device, settings.mixed_precision):
+            return labeler.label(model, batch)
+
+    for step, batches in zip(steps, feed.steps(loop.step, labeler and label)):
         for group, peak in zip(optimizer.param_groups, peak_rates):
             group["lr"] = peak * rate_factor(step, settings)
-        on_device = [(store.supply(batch) if store else batch).to(device) for batch in loaded]
-        on_device = [batch._replace(images=recolour(batch.images)) for batch in on_device]
         with autocast(device, settings.mixed_precision):
-            losses = forward(on_device, step / settings.steps)
-        loop.update(optimizer, losses, settings.clip_norm)
+            losses = forward(batches, step / settings.steps)
+        # With no source, a step may hold no label at all.
+        if losses:
+            loop.update(optimizer, losses, settings.clip_norm)
         loop.record({"learning_rate": optimizer.param_groups[0]["lr"], **objective.readings()})
         if labeler:
             labeler.update(model)
+        if test and settings.test_every and (step + 1) % settings.test_every == 0:
+            model.eval()
+            loop.journal.record(step + 1, test())
+            model.train()
     if labeler:
         labeler.finish(model)
 
@@ -116,15 +127,15 @@ def rate_factor(step: int, settings: Train) -> float:
     return warmup * (0.1 if settings.decay == "step" and step >= settings.decay_step else 1)
 
 
-def _optimizer(model: Model, settings: Train) -> Optimizer:
-    backbone = set(model.detector.backbone_parameters())
-    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+def _optimizer(objective: Objective, settings: Train) -> Optimizer:
+    factors = objective.model.detector.rate_factors(settings.backbone_lr_factor)
+    trainable = [parameter for parameter in objective.parameters() if parameter.requires_grad]
+    by_factor: dict[float, list[nn.Parameter]] = {1: []}
+    for parameter in trainable:
+        by_factor.setdefault(factors.get(parameter, 1), []).append(parameter)
     groups = [
         {"params": parameters, "lr": settings.lr * factor, "weight_decay": settings.weight_decay}
-        for factor, parameters in (
-            (1, [p for p in trainable if p not in backbone]),
-            (settings.backbone_lr_factor, [p for p in trainable if p in backbone]),
-        )
+        for factor, parameters in by_factor.items()
         if parameters
     ]
     if settings.optimizer == "adamw":
@@ -134,11 +145,3 @@ def _optimizer(model: Model, settings: Train) -> Optimizer:
     for parameter in trainable:
         optimizer.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
     return optimizer
-
-
-def _colour_jitter(strength: float) -> nn.Module:
-    if not strength:
-        return nn.Identity()
-    from kornia.augmentation import ColorJitter  # slow to import
-
-    return ColorJitter(strength, strength, strength, strength / 4, p=0.8)

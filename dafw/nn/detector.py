@@ -9,8 +9,10 @@ from typing import Self
 from PIL.Image import Image
 from torch import Tensor, nn
 
+from dafw.errors import UserError
 from dafw.nn.batch import Batch, Detections, Example
 from dafw.nn.loop import Loop
+from dafw.nn.suppression import Suppression
 from dafw.nn.weights import load_weights, read_weights
 
 #: Marks what a pass computes only once.
@@ -51,6 +53,13 @@ class Pass(ABC):
     @abstractmethod
     def detections(self) -> list[Detections]: ...
 
+    def candidates(self) -> tuple[Tensor, Tensor]:
+        """Clipped boxes [B, K, 4] and scores [B, K, classes] of a fixed shape, for static graphs.
+
+        `suppress` with the detector's `suppression` must make the detections of them.
+        """
+        raise NotImplementedError
+
     def distil(self, teacher: Self) -> dict[str, Tensor]:
         """Named losses against the scores and boxes of a pass over the same geometry.
 
@@ -62,6 +71,9 @@ class Pass(ABC):
 class Detector(nn.Module, ABC):
     #: Names of the submodules that depend on the classes, which a start from other classes skips.
     class_layers: tuple[str, ...] = ()
+    #: The names of its classes, which dafw sets once it is built.
+    classes: Sequence[str] = ()
+    suppression = Suppression()
 
     @abstractmethod
     def open(self, batch: Batch) -> Pass: ...
@@ -88,3 +100,11 @@ class Detector(nn.Module, ABC):
     def backbone_parameters(self) -> Iterable[nn.Parameter]:
         """The parameters that `train.backbone_lr_factor` applies to."""
         return ()
+
+    def rate_factors(self, backbone_factor: float) -> dict[nn.Parameter, float]:
+        """What scales `train.lr` for each parameter that does not simply take it."""
+        return dict.fromkeys(self.backbone_parameters(), backbone_factor)
+
+    def save_native(self, folder: Path) -> None:
+        """Write it back in the form of the library that it came from."""
+        raise UserError("This model did not come from Hugging Face, so it has no such form.")

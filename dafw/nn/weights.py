@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
+import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save
@@ -47,7 +48,10 @@ def write_weights(
 
 
 def serialise(tensors: Mapping[str, Tensor], metadata: dict[str, str] | None) -> bytes:
-    return save({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, metadata)
+    # Copied, since safetensors refuses tied weights.
+    layout = torch.contiguous_format
+    copies = {name: t.detach().cpu().clone(memory_format=layout) for name, t in tensors.items()}
+    return save(copies, metadata)
 
 
 def load_weights(

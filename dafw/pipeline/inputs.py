@@ -22,16 +22,19 @@ class Inputs:
         self.examples = cache(load_examples)
         self._gallery = cache(gallery_domains)
 
-    def domains(self, data: Data, seed: int = 0) -> list[Domain]:
-        """The source, then the targets."""
-        if data.source:
-            return [_seeded(domain, seed) for domain in (data.source, *data.targets)]
-        return self._gallery(data.image_size if data.gallery == "close_ups" else None)
+    def domains(self, data: Data, seed: int = 0) -> tuple[list[Domain], list[Domain]]:
+        """The sources, and the targets."""
+        if data.source or data.targets:
+            return [_seeded(d, seed) for d in data.sources], [
+                _seeded(d, seed) for d in data.targets
+            ]
+        source, *targets = self._gallery(data.image_size if data.gallery == "close_ups" else None)
+        return [source], targets
 
     def images(self, ref: DataRef, purpose: Purpose, limit: int | None = None) -> Images:
         key = ref, purpose, False
         if key not in self._images:
-            self._images[key] = load_images(ref, purpose)
+            self._images[key] = load_images(ref, purpose, warn=True)
         found = self._images[key]
         limit = limit if limit and limit < len(found) else None  # equal sets get equal keys
         return Images(ref=ref, purpose=purpose, digest=found.digest, limit=limit)

@@ -8,20 +8,21 @@ from dafw.plugin.base import Spec, hookimpl
 from dafw.plugin.classification import ClassifierSpec, EncoderSpec, SubspaceSpec
 from dafw.plugin.detection import (
     AlignerSpec,
+    BackboneSpec,
     DetectorSpec,
-    OnlineLabelerSpec,
-    PseudoLabelerSpec,
-    SelfTrainingSpec,
+    Published,
     Tap,
+    TransformSpec,
     TranslatorSpec,
-    View,
 )
 from dafw.plugin.formats import FormatSpec
 from dafw.plugin.registry import Installed
+from dafw.plugin.self_training import OnlineLabelerSpec, PseudoLabelerSpec, SelfTrainingSpec, View
 from dafw.settings import Settings, UserPath
 
 __all__ = [
     "AlignerSpec",
+    "BackboneSpec",
     "ClassifierSpec",
     "DetectorSpec",
     "EncoderSpec",
@@ -29,11 +30,13 @@ __all__ = [
     "Installed",
     "OnlineLabelerSpec",
     "PseudoLabelerSpec",
+    "Published",
     "SelfTrainingSpec",
     "Settings",
     "Spec",
     "SubspaceSpec",
     "Tap",
+    "TransformSpec",
     "TranslatorSpec",
     "UserError",
     "UserPath",

@@ -1,5 +1,6 @@
 """What the specs of all kinds share."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import pluggy
@@ -25,4 +26,11 @@ class Spec(Settings):
 
     def for_objects(self, small: float, large: float) -> dict[str, Any]:
         """Settings that suit objects with sides from `small` to `large` pixels; `adapt` asks."""
+        return {}
+
+    def leaves_notes(self) -> Mapping[str, str]:
+        """The notes that it puts on batches, each with the setting that causes it.
+
+        A recipe is refused if its detector would not read one of them.
+        """
         return {}

@@ -4,23 +4,19 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from pydantic import (
-    Field,
-    NonNegativeFloat,
     NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
     field_validator,
 )
 
 from dafw.errors import suggest
 from dafw.plugin.base import Spec
-from dafw.settings import Settings, resolve_path
+from dafw.settings import resolve_path
 
 if TYPE_CHECKING:
-    from dafw.nn import Aligner, Detector, OnlineLabeler, PseudoLabeler, Translator
+    from dafw.nn import Aligner, Backbone, Detector, Transform, Translator
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,26 @@ class Tap:
     trainable: bool = True  # whether any weight beneath it learns
 
 
+class BackboneSpec(Spec):
+    plugin_kind = "backbone"
+
+    @abstractmethod
+    def taps(self) -> dict[str, Tap]:
+        """Its maps, finest first: `c2` to `c5`, or none if it gives only tokens."""
+
+    @abstractmethod
+    def build(self) -> Backbone: ...
+
+
+@dataclass(frozen=True)
+class Published:
+    """A trained detector from outside dafw."""
+
+    detector: DetectorSpec  # whose `weights` load it
+    classes: Sequence[str]
+    image_size: tuple[int, int]
+
+
 class DetectorSpec(Spec):
     plugin_kind = "detector"
     weight_names: ClassVar[tuple[str, ...]] = ()
@@ -41,6 +57,10 @@ class DetectorSpec(Spec):
     fits_itself: ClassVar[bool] = False
     #: Whether its detections can be traced to ONNX.
     exports: ClassVar[bool] = True
+    #: The `Batch.notes` that its passes act on.
+    reads_notes: ClassVar[tuple[str, ...]] = ()
+    #: With a scheme, `SCHEME:NAME` stands for a model wherever a model file can.
+    scheme: ClassVar[str | None] = None
 
     weights: str | Path | None = None
     """Initial weights: a name that the detector knows, a safetensors file, or null for random."""
@@ -48,7 +68,8 @@ class DetectorSpec(Spec):
     @field_validator("weights", mode="before")
     @classmethod
     def _name_or_file(cls, value: Any) -> str | Path | None:
-        if value is None or value in cls.weight_names:
+        published = cls.scheme and isinstance(value, str) and value.startswith(f"{cls.scheme}:")
+        if value is None or value in cls.weight_names or published:
             return value
         path = resolve_path(value)
         if not path.is_file():
@@ -56,8 +77,14 @@ class DetectorSpec(Spec):
             raise ValueError(f"there is no file {path}.{hint}")
         return path
 
-    @abstractmethod
-    def taps(self) -> dict[str, Tap]: ...
+    @classmethod
+    def published(cls, name: str, classes: Sequence[str] | None) -> Published:
+        """The model `SCHEME:name`, with those of `classes` that it can find, or all its own."""
+        raise NotImplementedError
+
+    def taps(self) -> dict[str, Tap]:
+        """The maps that aligners can read."""
+        return {}
 
     @abstractmethod
     def build(self, num_classes: int, context_size: int) -> Detector:
@@ -86,6 +113,19 @@ class AlignerSpec(Spec):
         return [0, *([1] * num_targets if self.domains == "binary" else range(1, num_targets + 1))]
 
 
+class TransformSpec(Spec):
+    plugin_kind = "transform"
+    #: If so, a frozen encoder runs after it. If not, its batches come with their features.
+    changes_pixels: ClassVar[bool] = True
+
+    def reads_targets(self) -> bool:
+        """Whether it needs the targets' images even where they have no pseudo-labels."""
+        return False
+
+    @abstractmethod
+    def build(self) -> Transform: ...
+
+
 class TranslatorSpec(Spec):
     plugin_kind = "translator"
 
@@ -96,66 +136,3 @@ class TranslatorSpec(Spec):
 
     @abstractmethod
     def build(self) -> Translator: ...
-
-
-class SelfTrainingSpec(Spec):
-    """What the two kinds of pseudo-labeler share: rounds of training after the first."""
-
-    plugin_kind = "pseudo_labeler"
-
-    steps: PositiveInt | None = None
-    """Training steps in each round. By default a third of `train.steps`."""
-    restart: bool = False
-    """Start each round from the initial weights, not from the previous round's."""
-    lr_factor: PositiveFloat = 1
-    """Scales `train.lr` in the rounds."""
-    source_weight: NonNegativeFloat = 1
-    """Weight of the source's detection loss in the rounds."""
-    target_weight: NonNegativeFloat = 0.5
-    """Weight of each target's detection loss."""
-    regress: bool = True
-    """Learn the positions of pseudo-labels, and not only what they show."""
-    classify: bool = True
-    """Learn their classes. Only a detector that finds objects of any class can do without."""
-
-    def rounds(self) -> Sequence[Self]:
-        """One spec for each round. Experiments whose first rounds are equal share them."""
-        return [self]
-
-
-class View(Settings):
-    """A way to show an image to a detector."""
-
-    flip: bool = False
-    """Mirrored left to right."""
-    zoom: Annotated[float, Field(ge=0.25, le=4)] = 1
-    """Scales `data.image_size`."""
-
-
-class PseudoLabelerSpec(SelfTrainingSpec):
-    """Labels a target's images before each round."""
-
-    views: Annotated[tuple[View, ...], Field(min_length=1)] = (View(),)
-    """Detect in each of these, such as `{flip: true}` or `{zoom: 1.5}`, and merge the results."""
-    calibrate: bool = False
-    """Undo what `views` do to a typical box: zoomed, a detector draws tighter or looser ones."""
-    passes: PositiveInt | None = None
-    """Label only as many images as the round can pass over this often. By default all."""
-    empty_is_background: bool = False
-    """Train on an image without a pseudo-label as background. Otherwise it adds no such loss."""
-
-    @abstractmethod
-    def build(self) -> PseudoLabeler:
-        """The labeler of one of `rounds()`."""
-
-
-class OnlineLabelerSpec(SelfTrainingSpec):
-    """Labels each batch as it is trained on."""
-
-    def needs_distillation(self) -> bool:
-        """Whether it calls `Pass.distil`, which not every detector has."""
-        return False
-
-    @abstractmethod
-    def build(self, student: Detector, steps: int) -> OnlineLabeler:
-        """The labeler of one of `rounds()`, which lasts `steps`."""

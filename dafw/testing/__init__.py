@@ -5,32 +5,40 @@ from typing import Any
 
 from dafw.plugin import (
     AlignerSpec,
+    BackboneSpec,
     ClassifierSpec,
     DetectorSpec,
     EncoderSpec,
+    FormatSpec,
     OnlineLabelerSpec,
     PseudoLabelerSpec,
     Spec,
     SubspaceSpec,
+    TransformSpec,
     TranslatorSpec,
 )
 from dafw.testing.adaptation import (
     check_aligner,
     check_online_labeler,
     check_pseudo_labeler,
+    check_transform,
     check_translator,
 )
 from dafw.testing.classification import check_classifier, check_encoder, check_subspace
-from dafw.testing.detectors import check_detector
+from dafw.testing.detectors import check_backbone, check_detector
+from dafw.testing.formats import check_format
 from dafw.testing.tools import example_batch
 
-__all__ = ["check", "example_batch"]
+__all__ = ["check", "check_format", "example_batch"]
 
 
 def check(spec: Spec) -> None:
     """Run the checks for the spec's kind. What can be fitted is, so ask for few steps."""
     checks: dict[type[Spec], Callable[[Any], None]] = {
         DetectorSpec: check_detector,
+        BackboneSpec: check_backbone,
+        TransformSpec: check_transform,
+        FormatSpec: check_format,
         AlignerSpec: check_aligner,
         TranslatorSpec: check_translator,
         PseudoLabelerSpec: check_pseudo_labeler,

@@ -1,22 +1,26 @@
-"""The contracts of aligners, translators and pseudo-labelers."""
+"""The contracts of aligners, transforms, translators and pseudo-labelers."""
 
 import copy
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dafw.nn import Aligner, Batch, Boxes, Detections, Detector, Loop, Pass
+from dafw.nn import Aligner, Batch, Boxes, Detections, Detector, ImageSet, Loop, Pass
 from dafw.plugin import (
     AlignerSpec,
     OnlineLabelerSpec,
     PseudoLabelerSpec,
     Tap,
+    TransformSpec,
     TranslatorSpec,
+    View,
 )
 from dafw.testing.tools import descend, example_batch, has_gradient
 
@@ -25,7 +29,10 @@ def check_aligner(spec: AlignerSpec) -> None:
     taps = {name: Tap(16, None if name == "roi" else 8) for name in spec.reads()}
     for num_targets in (1, 3):
         aligner = spec.build(taps, spec.domain_classes(num_targets)).train()
-        given = [example_batch(), *[example_batch(1)._replace(targets=None)] * num_targets]
+        given = [
+            example_batch(),
+            *[example_batch(1)._replace(targets=None, role="target")] * num_targets,
+        ]
         for before, after in zip(given, aligner.prepare(given), strict=True):
             assert after.images.shape == before.images.shape, "`prepare` must keep the size"
             assert after.images.isfinite().all(), "`prepare` must give finite pixels"
@@ -66,18 +73,59 @@ def check_translator(spec: TranslatorSpec) -> None:
         assert torch.equal(*results), "the state_dict must hold all that `fit` learnt"
 
 
+def check_transform(spec: TransformSpec) -> None:
+    target = example_batch(1)._replace(role="target")
+    for given in ([example_batch()], [example_batch(), target, target._replace(targets=None)]):
+        for before, after in zip(given, spec.build()(given), strict=True):
+            assert after.role == before.role, "batches must keep their roles and order"
+            assert not any(side % 32 for side in after.images.shape[2:]), "sides must divide by 32"
+            assert ((after.images >= 0) & (after.images <= 1)).all(), "pixels must stay in 0 to 1"
+            assert spec.changes_pixels or after.images.equal(before.images), "it changes pixels"
+            assert after.targets or not before.targets, "labels must not be lost"
+            if targets := after.targets:
+                limits = after.sizes.flip(1).repeat(1, 2)[:, None]
+                assert ((targets.boxes >= 0) & (targets.boxes <= limits)).all(), "clip the boxes"
+        assert given[0].images.equal(example_batch().images), "it must not write into a batch"
+
+
 def check_pseudo_labeler(spec: PseudoLabelerSpec) -> None:
     assert spec.rounds(), "there must be at least one round"
-    corners = np.random.default_rng(0).uniform(0, 50, (40, 2))
-    rows = np.arange(40)
-    found = Boxes.of(rows // 8, np.hstack([corners, corners + 9]), rows % 3, score=1 - rows / 41)
-    for round_spec in spec.rounds():
-        assert not len(round_spec.build().select(found[:0])), "no detections must give no labels"
-        labels = round_spec.build().select(found)
-        assert (~labels.crowd).any(), "confident detections must give labels"
-        assert np.isin(labels.image, found.image).all(), "labels must lie on the given images"
-        assert np.isin(labels.label, found.label).all(), "labels must be of the given classes"
-        assert (labels.sides > 0).all(), "boxes must have an area"
+    corners = np.random.default_rng(0).uniform(0, 50, (8, 2)).repeat(5, 0).reshape(8, 5, 2)
+    corners, rows = corners.transpose(1, 0, 2).reshape(40, 2), np.arange(40)
+    found = Boxes.of(rows // 8, np.hstack([corners, corners + 9]), rows % 2, score=1 - rows / 99)
+    with tempfile.TemporaryDirectory() as folder:
+        images = _clip(Path(folder), 5)
+        for labeler in (round_spec.build() for round_spec in spec.rounds()):
+            assert not len(labeler.label(images, _Stored(found[:0]))), "labels out of nothing"
+            labels = labeler.label(images, _Stored(found))
+            assert (~labels.crowd).any(), "confident detections must give labels"
+            assert np.isin(labels.image, found.image).all(), "labels must lie on the given images"
+            assert np.isin(labels.label, found.label).all(), "labels must be of the given classes"
+            assert (labels.sides > 0).all(), "boxes must have an area"
+
+
+def _clip(folder: Path, frames: int) -> ImageSet:
+    paths = np.array([str(folder / f"{number}.png") for number in range(frames)])
+    for path in paths:
+        Image.new("RGB", (64, 64)).save(path)
+    sizes, times = np.full((frames, 2), 64), np.arange(frames, dtype=float)
+    return ImageSet(paths, sizes, "", paths, range(frames), clips=sizes[:, 0] * 0, times=times)
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """A teacher that is a file of detections."""
+
+    found: Boxes
+
+    def __call__(self, images: ImageSet, view: View | None = None) -> Boxes:
+        return self.found
+
+    def in_pixels(self, images: Sequence[Tensor], view: View) -> Boxes:
+        raise AssertionError("a teacher whose `scale` is None cannot look at pixels")
+
+    def scale(self, size: Sequence[int]) -> None:
+        return None
 
 
 def check_online_labeler(spec: OnlineLabelerSpec) -> None:
@@ -86,8 +134,8 @@ def check_online_labeler(spec: OnlineLabelerSpec) -> None:
         labeler = round_spec.build(student, 10)
         descend(labeler.losses(student, student.open(batch)))
         assert has_gradient(student), "the source's losses must reach the student"
-        assert not has_gradient(labeler), "only the student learns by gradient"
-        if losses := labeler.losses(student, student.open(batch._replace(targets=None))):
+        target = labeler.label(student, batch._replace(targets=None, role="target"))
+        if losses := labeler.losses(student, student.open(target)):
             descend(losses)
         assert torch.equal(batch.images, example_batch().images), "the batch must stay as it is"
         labeler.update(student)

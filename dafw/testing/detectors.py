@@ -1,4 +1,4 @@
-"""The contract of a detector."""
+"""The contracts of detectors and backbones."""
 
 import copy
 import tempfile
@@ -6,10 +6,8 @@ from pathlib import Path
 
 import torch
 
-from dafw.nn import Batch, Detector, Example, Loop
-from dafw.plugin import (
-    DetectorSpec,
-)
+from dafw.nn import TOKEN_STRIDE, Batch, Detector, Example, Loop
+from dafw.plugin import BackboneSpec, DetectorSpec
 from dafw.testing.tools import NUM_CLASSES, descend, example_batch, has_gradient
 
 
@@ -33,6 +31,18 @@ def check_detector(spec: DetectorSpec) -> None:
         assert ((boxes >= 0) & (boxes <= size.flip(0).repeat(2))).all(), "boxes must be clipped"
         assert (scores.diff() <= 0).all(), "detections must come best first"
         assert ((labels >= 0) & (labels < NUM_CLASSES)).all(), "labels must count from 0"
+
+
+def check_backbone(spec: BackboneSpec) -> None:
+    backbone, images = spec.build(), example_batch().images
+    maps = backbone.maps(images)
+    assert [x.shape[1] for x in maps] == list(backbone.widths), "`widths` must be the maps'"
+    for (name, tap), x in zip(spec.taps().items(), maps):
+        assert x.shape[1] == tap.channels, f"{name}: wrong channels"
+        assert tap.stride and x.shape[3] == 96 // tap.stride, f"{name}: wrong stride"
+        assert x.requires_grad == tap.trainable, f"{name}: `trainable` is wrong"
+    tokens = 2, sum(backbone.token_widths), 64 // TOKEN_STRIDE, 96 // TOKEN_STRIDE
+    assert backbone(images).grid.shape == tokens, "its tokens are of the wrong shape"
 
 
 def _fit(detector: Detector, batch: Batch) -> None:

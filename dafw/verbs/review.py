@@ -25,7 +25,6 @@ from dafw.engine.predictor import Predictor
 from dafw.errors import UserError
 from dafw.files import read_json, write_json
 from dafw.pipeline.artifacts import MODEL
-from dafw.pipeline.inputs import Inputs
 from dafw.reporting.drawing import SHOWN_SCORE
 from dafw.reporting.output import OutputFolder
 
@@ -57,7 +56,7 @@ def review(
                 "Give each review a folder of its own."
             )
     earlier = read_json(folder / REVIEWS) if (folder / REVIEWS).exists() else []
-    tests = [load_images(d.test, "test") for d in Inputs().domains(data) if d.test]
+    tests = [load_images(d.test, "test") for d in (*data.sources, *data.targets) if d.test]
     chosen = {c.name: _choose(c, frames, tests, list(map(Path, earlier))) for c in data.targets}
     if not any(chosen.values()):
         raise UserError("No frame is left to review: each is reviewed, or in a test set.")

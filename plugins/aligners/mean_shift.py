@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from dafw.nn import Aligner, Batch, Encoded, Pass, masked_mean
+from dafw.plugin import UserError
 
 from .specs import MeanShiftSpec
 
@@ -49,8 +50,10 @@ class MeanShift(Aligner):
         parts = domains[0]
         shifts = ((means[targets] - means[0]) * moved).split([x.shape[1] for x, _ in parts], dim=1)
         if self.spec.only_naming:
-            naming = Encoded(shifts[1][..., None, None], shifts[2]) if source.encoded else None
-            return [source._replace(naming_shift=naming), *batches[1:]]
+            if not source.encoded:
+                raise UserError("mean_shift: `only_naming` needs a frozen backbone. Remove it.")
+            shift = Encoded(shifts[1][..., None, None], shifts[2])
+            return [source.noting(class_shift=shift), *batches[1:]]
         images, *encoded = (
             x + shift[..., None, None] * mask for (x, mask), shift in zip(parts, shifts)
         )

@@ -126,6 +126,9 @@ class MeanShiftSpec(AlignerSpec):
     only_naming: bool = False
     """Move only what `box_probe` names objects from, and not what it finds them in."""
 
+    def leaves_notes(self) -> Mapping[str, str]:
+        return {"class_shift": "only_naming: true"} if self.only_naming else {}
+
     def reads(self) -> Sequence[str]:
         return ()
 

@@ -1,7 +1,7 @@
-"""A detector for a frozen transformer, whose tokens already know what things are.
+"""A detector for a transformer, whose tokens already know what things are.
 
-One small head finds objects of any class, so every class's boxes teach it. A linear probe then
-names each box from the mean of its tokens. Little is learnt, so little is learnt of the source.
+One small head localises objects of any class, so every class's boxes teach it. A linear probe
+classifies each box by the mean of its tokens. Little is learnt, so little is learnt of the source.
 
 score = p(an object is here) · p(class | box)
 """
@@ -11,16 +11,28 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.ops import generalized_box_iou, nms
+from torchvision.ops import generalized_box_iou
 
-from dafw.nn import Batch, Detections, Detector, Encoded, Pass, Targets, once
+from dafw.nn import (
+    TOKEN_STRIDE,
+    Batch,
+    Detections,
+    Detector,
+    Encoded,
+    Pass,
+    Suppression,
+    Targets,
+    once,
+    suppress,
+)
 
+from ..backbones.specs import backbone_spec
 from ..ops.cells import cells
 from .assignment import assign, overlaps, real_objects
-from .boxes import clip, suppress
-from .foundation import STRIDE, Foundation, TokenPyramid, conv_block
+from .boxes import clip
 from .losses import quality_focal_loss
 from .specs import BoxProbeSpec
+from .token_pyramid import TokenPyramid, conv_block
 
 PRIOR_LOGIT = -4.0
 BOX_WEIGHT = 2
@@ -31,6 +43,8 @@ FIRST_SIDE = 3
 PROBE_LENGTH = 10
 PROBED_GUESSES = 32  # of each image in training, beside its true boxes
 CANDIDATES, CANDIDATE_IOU, MIN_OBJECTNESS = 1000, 0.6, 0.02
+#: In an image whose set leaves out a class, so many cells are checked for objects of that class.
+SUSPECTS = 128
 
 
 class BoxProbe(Detector):
@@ -39,15 +53,19 @@ class BoxProbe(Detector):
     def __init__(self, spec: BoxProbeSpec, num_classes: int, context_size: int) -> None:
         super().__init__()
         self.spec = spec
-        self.backbone = Foundation(spec.backbone)
-        self.pyramid = TokenPyramid(2 * self.backbone.width, spec.width, spec.levels)
+        self.backbone = backbone_spec(spec.backbone).build()
+        widths, voting = self.backbone.token_widths, CANDIDATE_IOU if spec.box_voting else None
+        self.suppression = Suppression(
+            spec.score_threshold, spec.nms_iou, spec.max_detections, CANDIDATE_IOU, voting
+        )
+        self.pyramid = TokenPyramid(sum(widths), spec.width, spec.levels)
         if spec.fine:
             # Tokens are too coarse to say just where an edge is.
             patches = nn.Conv2d(3, DETAIL_WIDTH, 4, 4), nn.GroupNorm(1, DETAIL_WIDTH), nn.ReLU(True)
             self.detail = nn.Sequential(*patches, conv_block(DETAIL_WIDTH, spec.width, 2))
         output = nn.Conv2d(spec.width, 5, 3, padding=1)  # objectness, shift and log size
         self.finder = nn.Sequential(conv_block(spec.width, spec.width), output)
-        self.probe = nn.Linear(2 * self.backbone.width + context_size, num_classes)
+        self.probe = nn.Linear((1 + spec.whole_image) * widths[-1] + context_size, num_classes)
         with torch.no_grad():
             output.weight.normal_(std=0.01)
             output.get_parameter("bias").copy_(torch.tensor([PRIOR_LOGIT, 0, 0, 0, 0]))
@@ -57,11 +75,16 @@ class BoxProbe(Detector):
     def open(self, batch: Batch) -> BoxProbePass:
         return BoxProbePass(self, batch)
 
-    def frozen_encoder(self) -> nn.Module:
-        return self.backbone
+    def frozen_encoder(self) -> nn.Module | None:
+        return self.backbone if self.backbone.frozen else None
+
+    def rate_factors(self, backbone_factor: float) -> dict[nn.Parameter, float]:
+        return {
+            parameter: backbone_factor * share for parameter, share in self.backbone.rate_shares()
+        }
 
     def load_pretrained(self, weights: str | Path) -> None:
-        self.backbone.load(weights)
+        self.backbone.load_pretrained(weights)
 
 
 class BoxProbePass(Pass):
@@ -73,8 +96,9 @@ class BoxProbePass(Pass):
         detector = self.detector
         levels = detector.pyramid(self._encoded.grid)
         if detector.spec.fine:
-            pixels = (self.batch.images - detector.backbone.mean) / detector.backbone.std
-            levels[0] = levels[0] + detector.detail(pixels)
+            levels[0] = levels[0] + detector.detail(
+                detector.backbone.standardised(self.batch.images)
+            )
         return dict(zip(detector.spec.taps(), levels))
 
     def losses(self) -> dict[str, Tensor]:
@@ -83,14 +107,24 @@ class BoxProbePass(Pass):
         logits, boxes, points = self._found
         quality, wanted, counted = assign(points, boxes, logits.sigmoid(), targets)
         total = quality.sum().clamp(min=1)
+        if (known := self.batch.notes.get("known_classes")) is not None:
+            counted = counted * self._blame(known).maximum(quality.sign())
         losses = {"object": (quality_focal_loss(logits, quality) * counted).sum() / total}
         if self.batch.regress:
             # torchvision's loss of this name would make the host wait for a GPU.
             giou = generalized_box_iou(boxes[:, :, None], wanted[:, :, None])[:, :, 0, 0]
             losses["box"] = BOX_WEIGHT * ((1 - giou) * quality).sum() / total
-        if self.batch.classify:
+        if not self.batch.notes.get("unsure_classes"):
             losses["class"] = self._class_loss(targets)
         return losses
+
+    @torch.no_grad()
+    def _blame(self, known: Tensor) -> Tensor:
+        """[B, A] the chance that what a cell shows would have been labelled, were it an object."""
+        logits, boxes, _ = self._found
+        best = logits.topk(min(SUSPECTS, logits.shape[1])).indices
+        chances = self._classify(boxes.take_along_dim(best[..., None], dim=1)).softmax(2)
+        return torch.ones_like(logits).scatter(1, best, (chances * known[:, None]).sum(2))
 
     def _class_loss(self, targets: Targets) -> Tensor:
         logits, boxes, _ = self._found
@@ -100,27 +134,24 @@ class BoxProbePass(Pass):
         fit, nearest = (overlaps(targets.boxes, probed) * real[..., None]).max(1)
         labels = targets.labels.gather(1, nearest).masked_fill(fit < 0.5, -1)
         entropy = F.cross_entropy(
-            self._name(probed).transpose(1, 2), labels, ignore_index=-1, reduction="sum"
+            self._classify(probed).transpose(1, 2), labels, ignore_index=-1, reduction="sum"
         )
         return entropy / (labels >= 0).sum().clamp(min=1)
 
-    def detections(self) -> list[Detections]:
+    def candidates(self) -> tuple[Tensor, Tensor]:
         logits, boxes, _ = self._found
         objectness, best = logits.sigmoid().topk(min(CANDIDATES, int(logits.shape[1])))
-        found = []
-        for row, size in enumerate(self.batch.sizes):
-            likely = objectness[row] > MIN_OBJECTNESS
-            own = clip(boxes[row, best[row][likely]], size)
-            kept = nms(own, objectness[row][likely], CANDIDATE_IOU)
-            own, sure = own[kept], objectness[row][likely][kept]
-            scores = self._name(own[None], slice(row, row + 1))[0].softmax(1) * sure[:, None]
-            box, label = (scores > self.detector.spec.score_threshold).nonzero().unbind(1)
-            found.append(suppress(own[box], scores[box, label], label, self.detector.spec))
-        return found
+        boxes = boxes.take_along_dim(best[..., None], dim=1)
+        boxes = torch.stack([clip(own, size) for own, size in zip(boxes, self.batch.sizes)])
+        objectness = objectness * (objectness > MIN_OBJECTNESS)
+        return boxes, self._classify(boxes).softmax(2) * objectness[..., None]
+
+    def detections(self) -> list[Detections]:
+        return [suppress(*image, self.detector.suppression) for image in zip(*self.candidates())]
 
     @once
     def _encoded(self) -> Encoded:
-        return self.detector.backbone.encode(self.batch)
+        return self.detector.backbone.tokens(self.batch)
 
     @once
     def _found(self) -> tuple[Tensor, Tensor, Tensor]:
@@ -137,21 +168,22 @@ class BoxProbePass(Pass):
         half = outputs[..., 3:].clamp(max=4).exp() * points[:, 2:] * FIRST_SIDE / 2
         return outputs[..., 0], torch.cat([centres - half, centres + half], dim=2), points
 
-    def _name(self, boxes: Tensor, images: slice = slice(None)) -> Tensor:
+    def _classify(self, boxes: Tensor) -> Tensor:
         """Class logits [B, R, classes] of `boxes` [B, R, 4], from their tokens and the image's."""
-        grid, summary = (part[images] for part in self._encoded)
-        x1, y1, x2, y2 = (boxes / STRIDE)[..., None].unbind(2)
+        grid, summary = self._encoded
+        x1, y1, x2, y2 = (boxes / TOKEN_STRIDE)[..., None].unbind(2)
         y, x = (torch.arange(int(n), device=grid.device).float() for n in grid.shape[2:])
         rows = (y2.minimum(y + 1) - y1.maximum(y)).relu()
         columns = (x2.minimum(x + 1) - x1.maximum(x)).relu()
         covered = (rows[..., None] * columns[:, :, None]).flatten(2)  # [B, R, cells]
-        last_block = slice(self.detector.backbone.width, None)
-        pooled = covered @ grid[:, last_block].flatten(2).transpose(1, 2)
-        if shift := self.batch.naming_shift:
-            pooled = pooled + covered.sum(2, True) * shift.grid[images, None, last_block, 0, 0]
-            summary = summary + shift.summary[images]
-        inputs = [PROBE_LENGTH * F.normalize(part, dim=2) for part in (pooled, summary[:, None])]
+        deepest = slice(-self.detector.backbone.token_widths[-1], None)
+        pooled = covered @ grid[:, deepest].flatten(2).transpose(1, 2)
+        if shift := self.batch.notes.get("class_shift"):
+            pooled = pooled + covered.sum(2, True) * shift.grid[:, None, deepest, 0, 0]
+            summary = summary + shift.summary
+        parts = [pooled, summary[:, None]] if self.detector.spec.whole_image else [pooled]
+        inputs = [PROBE_LENGTH * F.normalize(part, dim=2) for part in parts]
         if self.context is not None:
-            inputs.append(self.context()[images, None])
+            inputs.append(self.context()[:, None])
         for_each_box = [part.expand(-1, boxes.shape[1], -1) for part in inputs]
         return self.detector.probe(torch.cat(for_each_box, dim=2)).float()

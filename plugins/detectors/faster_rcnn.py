@@ -13,13 +13,13 @@ from torchvision.models.detection.faster_rcnn import FastRCNNPredictor, TwoMLPHe
 from torchvision.models.detection.rpn import RPNHead
 from torchvision.ops.feature_pyramid_network import LastLevelMaxPool
 
-from dafw.nn import Batch, Detections, once
+from dafw.nn import Batch, Detections, once, suppress_by_class
 
 from ..ops.cells import cells, neighbours
 from ..ops.pooling import POOLED_SIDE, pool
 from ..ops.sparse import convolve_rows
 from ..ops.winograd import accelerate
-from .boxes import Match, decode, encode, match, suppress
+from .boxes import Match, decode, encode, match
 from .pyramid import PyramidDetector, PyramidPass
 from .regions import propose, sample
 from .specs import FasterRcnnSpec
@@ -86,7 +86,8 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
             shifts = deltas[row, region, label + 1] / self.detector.delta_scale
             boxes = decode(shifts, regions[row, region], self.batch.sizes[row])
             keep = (boxes[:, 2:] - boxes[:, :2]).amin(1) >= MIN_SIDE
-            found.append(suppress(boxes[keep], scores[row, region, label][keep], label[keep], spec))
+            own = Detections(boxes[keep], scores[row, region, label][keep], label[keep])
+            found.append(suppress_by_class(own, self.detector.suppression))
         return found
 
     def _proposal_losses(self, teacher: Self | None) -> dict[str, Tensor]:
@@ -122,11 +123,24 @@ class FasterRcnnPass(PyramidPass[FasterRcnn]):
             truth, classes = their_logits.softmax(2).transpose(1, 2), their_logits.argmax(2)
             wanted = _of_class(their_deltas, classes)
         entropy = F.cross_entropy(logits.transpose(1, 2), truth, reduction="none")
+        if teacher is None and (allowed := self._allowed(classes, logits.shape[2])) is not None:
+            entropy = logits.logsumexp(2) - logits.masked_fill(~allowed, -torch.inf).logsumexp(2)
         losses = {"class": _mean(entropy * counted, counted)}
         if self.batch.regress:
             error = _box_error(_of_class(deltas, classes), wanted)
             losses["box"] = _mean(error * (counted & (classes > 0)), counted)
         return losses
+
+    def _allowed(self, classes: Tensor, count: int) -> Tensor | None:
+        """[B, R, 1 + classes] the right answers, where the notes leave more than one."""
+        known, unsure = (self.batch.notes.get(key) for key in ("known_classes", "unsure_classes"))
+        if known is None and not unsure:
+            return None
+        answers, background = torch.arange(count, device=classes.device), classes[..., None] == 0
+        allowed = classes[..., None] == answers
+        if known is not None:
+            allowed |= background & F.pad(~known, (1, 0))[:, None]
+        return allowed | (~background & (answers > 0)) if unsure else allowed
 
     def _outputs_at(self, chosen: Tensor) -> tuple[Tensor, Tensor]:
         """Objectness logits [B, S] and deltas [B, S, 4] of the `chosen` anchors [B, S].

@@ -1,25 +1,22 @@
 """What RetinaNet and Faster R-CNN stand on: a backbone, a feature pyramid, and anchors."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
-from torchvision.models import get_model
+from torchvision.models import get_model, get_model_weights
 from torchvision.models.detection.anchor_utils import AnchorGenerator
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops.feature_pyramid_network import ExtraFPNBlock, FeaturePyramidNetwork
 
-from dafw.nn import Batch, Detector, Pass, load_weights
+from dafw.nn import Batch, Detector, Pass, Suppression, load_weights
 from dafw.plugin import UserError
 
+from ..backbones.resnet import ResNet
 from ..ops.winograd import accelerate
-from .resnet import ResNet
-from .specs import RESNETS, PyramidSpec
-
-if TYPE_CHECKING:
-    from .foundation import Foundation
+from .specs import PyramidSpec
+from .token_pyramid import TokenPyramid
 
 ASPECT_RATIOS = (0.5, 1.0, 2.0)
 
@@ -27,7 +24,6 @@ ASPECT_RATIOS = (0.5, 1.0, 2.0)
 class PyramidDetector(Detector):
     #: torchvision's name for the same model.
     stock_model: str
-    backbone: ResNet | Foundation
     #: How torchvision's parameter names start, and how the same ones start here.
     stock_names: Mapping[str, str] = {"backbone.body.": "backbone.", "backbone.fpn.": "fpn."}
 
@@ -37,16 +33,18 @@ class PyramidDetector(Detector):
         super().__init__()
         self.levels = [f"p{level}" for level in spec.pyramid_levels]
         self.inputs = [f"c{level}" for level in spec.pyramid_levels if level <= 5]
-        if spec.backbone in RESNETS:
-            extra, self.backbone = top(), ResNet(spec.backbone, spec.frozen_level)
-            channels = [spec.taps()[name].channels for name in self.inputs]
+        self.stages = spec.backbone_spec.taps()
+        self.suppression = Suppression(spec.score_threshold, spec.nms_iou, spec.max_detections)
+        if self.stages:
+            extra, self.backbone = top(), spec.backbone_spec.build()
+            channels = [self.stages[name].channels for name in self.inputs]
             self.fpn = FeaturePyramidNetwork(channels, spec.width, extra)
             accelerate(self.fpn)
         else:
-            from .foundation import Foundation, TokenPyramid  # timm is slow to import
-
-            self.backbone = Foundation(spec.backbone)
-            self.fpn = TokenPyramid(2 * self.backbone.width, spec.width, spec.pyramid_levels)
+            self.backbone = spec.backbone_spec.build()
+            self.fpn = TokenPyramid(
+                sum(self.backbone.token_widths), spec.width, spec.pyramid_levels
+            )
         sizes = [
             [max(int(spec.anchor_scale * 2 ** (level + octave)), 2) for octave in octaves]
             for level in spec.pyramid_levels
@@ -63,21 +61,27 @@ class PyramidDetector(Detector):
             self._anchors[key] = self._anchor_generator(ImageList(images, [(0, 0)]), grids)[0]
         return self._anchors[key]
 
-    def backbone_parameters(self) -> Iterable[nn.Parameter]:
-        return self.backbone.parameters()
+    def rate_factors(self, backbone_factor: float) -> dict[nn.Parameter, float]:
+        return {
+            parameter: backbone_factor * share for parameter, share in self.backbone.rate_shares()
+        }
 
     def frozen_encoder(self) -> nn.Module | None:
-        return None if isinstance(self.backbone, ResNet) else self.backbone
+        return self.backbone if self.backbone.frozen and not self.stages else None
 
     def load_pretrained(self, weights: str | Path) -> None:
         if weights != "coco":
-            self.backbone.load(weights)
+            self.backbone.load_pretrained(weights)
             return
+        stock = get_model(self.stock_model, weights=None, weights_backbone=None)
         try:
-            # The stock model's loader brings the published checkpoint's older keys up to date.
-            stock = get_model(self.stock_model, weights="COCO_V1")
+            state = get_model_weights(self.stock_model)["COCO_V1"].get_state_dict(
+                check_hash=True, weights_only=True
+            )
         except OSError as error:
             raise UserError(f"Cannot download torchvision's COCO weights: {error}") from error
+        # The stock model's loader brings the published checkpoint's older keys up to date.
+        stock.load_state_dict(state)
         self.load_stock(stock.state_dict(), skip=self.class_layers)
 
     def load_stock(self, state: Mapping[str, Tensor], skip: tuple[str, ...] = ()) -> None:
@@ -100,10 +104,12 @@ class PyramidPass[AnyDetector: PyramidDetector](Pass):
 
     def compute(self, tap: str) -> dict[str, Tensor]:
         backbone = self.detector.backbone
-        if not isinstance(backbone, ResNet):
-            tokens = backbone.encode(self.batch).grid
+        if not self.detector.stages:
+            tokens = backbone.tokens(self.batch).grid
             return dict(zip(self.detector.levels, self.detector.fpn(tokens)))
-        if tap.startswith("c"):
+        if tap in self.detector.stages:
+            if not isinstance(backbone, ResNet):
+                return dict(zip(self.detector.stages, backbone.maps(self.batch.images)))
             level = int(tap[1])
             below = self.batch.images if level == 2 else self.features(f"c{level - 1}")
             return {tap: backbone.stage(level, below)}

@@ -13,17 +13,18 @@ from torch import Tensor, nn
 from torchvision.ops import sigmoid_focal_loss
 from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 
-from dafw.nn import Batch, Detections, once
+from dafw.nn import Batch, Detections, once, suppress_by_class
 
 from ..ops.cells import cells
 from ..ops.sparse import sparse_tower
 from ..ops.winograd import MIN_CHANNELS, convolve, runs_on_cpu
-from .boxes import Match, decode, encode, match, suppress
+from .boxes import Match, decode, encode, match
 from .losses import quality_focal_loss
 from .pyramid import PyramidDetector, PyramidPass
 from .specs import RetinaNetSpec
 
 PRIOR_PROBABILITY = 0.01
+CANDIDATES = 1000  # of a static graph
 # With more of the cells wanted, their neighbourhoods cover so much that Winograd's way is faster.
 SPARSE_SHARE = 0.1
 
@@ -94,7 +95,14 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
         logits = self._logits
         classes = torch.arange(logits.shape[2], device=logits.device)
         truth = (matched.labels[..., None] == classes) & positive[..., None]
-        focal = sigmoid_focal_loss(logits, truth.float(), alpha=0.25, gamma=2).sum(2)
+        counted = self.batch.notes.get("known_classes")  # [B, classes]
+        counted = None if counted is None else counted[:, None] | positive[..., None]
+        if self.batch.notes.get("unsure_classes"):
+            # Some object is there: the likeliest class is raised, and the others are left alone.
+            truth = (logits.argmax(2, keepdim=True) == classes) & positive[..., None]
+            counted = truth | ~positive[..., None]
+        focal = sigmoid_focal_loss(logits, truth.float(), alpha=0.25, gamma=2)
+        focal = (focal if counted is None else focal * counted).sum(2)
         losses = {"class": (focal * (positive | matched.negative) * weight).sum()}
         if self.batch.regress:
             losses["box"] = self._box_loss(positive, encode(matched.boxes, self.anchors()))
@@ -118,15 +126,28 @@ class RetinaNetPass(PyramidPass[RetinaNet]):
         for row, indices in enumerate(found):
             wanted[row, indices] = True
         deltas = self._deltas_at(wanted.view(len(scores), -1, classes).any(2))
+        anchors = self.anchors()
         return [
-            suppress(
-                decode(deltas[row, indices // classes], self.anchors()[indices // classes], size),
-                scores[row, indices],
-                indices % classes,
-                spec,
+            suppress_by_class(
+                Detections(
+                    decode(deltas[row, indices // classes], anchors[indices // classes], size),
+                    scores[row, indices],
+                    indices % classes,
+                ),
+                self.detector.suppression,
             )
             for row, (indices, size) in enumerate(zip(found, self.batch.sizes))
         ]
+
+    def candidates(self) -> tuple[Tensor, Tensor]:
+        scores = self._logits.sigmoid()
+        best = scores.amax(2).topk(min(CANDIDATES, scores.shape[1])).indices  # [B, K]
+        deltas = self.detector.box_tower(self._tower_inputs).reshape(len(scores), -1, 4)
+        boxes = [
+            decode(own[rows], self.anchors()[rows], size)
+            for own, rows, size in zip(deltas, best, self.batch.sizes)
+        ]
+        return torch.stack(boxes), scores.take_along_dim(best[..., None], dim=1)
 
     def _match(self) -> Match:
         assert self.batch.targets is not None

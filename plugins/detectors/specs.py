@@ -1,13 +1,13 @@
 """Settings of the detectors."""
 
-import re
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from dafw.plugin import DetectorSpec, Tap
+from dafw.plugin import BackboneSpec, DetectorSpec, Tap
+
+from ..backbones.specs import AnyBackbone, Stage, backbone_spec
 
 if TYPE_CHECKING:
     from dafw.nn import Detector
@@ -15,21 +15,10 @@ if TYPE_CHECKING:
 Fraction = Annotated[float, Field(ge=0, le=1)]
 
 
-RESNETS = ("resnet18", "resnet34", "resnet50", "resnet101")
-FOUNDATIONS = {
-    f"dinov2_{size}": f"vit_{size}_patch14_dinov2.lvd142m" for size in ("small", "base", "large")
-}
-
-
-def _known_backbone(name: str, others: tuple[str, ...] = ()) -> str:
-    if name not in (*others, *FOUNDATIONS) and not re.fullmatch(r"vit_\w+(\.\w+)?", name):
-        known = ", ".join([*others, *FOUNDATIONS])
-        raise ValueError(f"'{name}' is no backbone. Choose {known}, or a vit_... of timm")
-    return name
-
-
 class DetectionsSpec(DetectorSpec):
     """Which boxes a detector gives."""
+
+    reads_notes: ClassVar[tuple[str, ...]] = ("unsure_classes", "known_classes")
 
     score_threshold: Fraction = 0.05
     nms_iou: Fraction = 0.5
@@ -46,12 +35,13 @@ class PyramidSpec(DetectionsSpec):
     #: The settings of torchvision's COCO model.
     coco_shape: ClassVar[dict[str, object]] = {"backbone": "resnet50", "width": 256}
 
-    backbone: Annotated[str, AfterValidator(partial(_known_backbone, others=RESNETS))] = "resnet18"
-    """resnet18, 34, 50 or 101; or, frozen, dinov2_small, _base, _large or a `vit_...` of timm."""
+    backbone: AnyBackbone = "resnet18"
+    """resnet18, 34, 50 or 101; frozen, dinov2_small, _base, _large or a `vit_...` of timm; or
+    any backbone plugin, such as `{type: timm, name: convnext_tiny}`."""
     weights: str | Path | None = "pretrained"
     """`pretrained`, `coco`, a safetensors file of the backbone or of a dafw model, or null."""
-    freeze: Literal["none", "stem", "c2", "c3", "c4", "c5"] = "none"
-    """The last stage of a ResNet that does not learn. BatchNorm is always frozen."""
+    freeze: Stage = "none"
+    """The last stage of a ResNet given by name that does not learn. BatchNorm is always frozen."""
     width: PositiveInt = 64
     """Channels of the pyramid and the heads."""
     anchor_scale: PositiveFloat = 4
@@ -67,8 +57,8 @@ class PyramidSpec(DetectionsSpec):
         return self
 
     @property
-    def frozen_level(self) -> int:
-        return ["none", "stem", "c2", "c3", "c4", "c5"].index(self.freeze)
+    def backbone_spec(self) -> BackboneSpec:
+        return backbone_spec(self.backbone, self.freeze)
 
     def for_objects(self, small: float, large: float) -> dict[str, Any]:
         finest, coarsest = 2 ** self.pyramid_levels[0], 2 ** self.pyramid_levels[-1]
@@ -78,14 +68,7 @@ class PyramidSpec(DetectionsSpec):
 
     def taps(self) -> dict[str, Tap]:
         pyramid = {f"p{level}": Tap(self.width, 2**level) for level in self.pyramid_levels}
-        if self.backbone not in RESNETS:
-            return pyramid
-        expansion = 1 if self.backbone in ("resnet18", "resnet34") else 4
-        stages = {
-            f"c{level}": Tap(16 * 2**level * expansion, 2**level, level > self.frozen_level)
-            for level in range(2, 6)
-        }
-        return stages | pyramid
+        return self.backbone_spec.taps() | pyramid
 
 
 class RetinaNetSpec(PyramidSpec):
@@ -112,19 +95,24 @@ class RetinaNetSpec(PyramidSpec):
 
 
 class BoxProbeSpec(DetectionsSpec):
-    """A frozen transformer with two small heads: one finds objects, and one names them."""
+    """A transformer with two small heads: one localises objects, and one classifies them."""
 
     weight_names = ("pretrained",)
+    reads_notes = (*DetectionsSpec.reads_notes, "class_shift")
 
     type: Literal["box_probe"] = "box_probe"
-    backbone: Annotated[str, AfterValidator(_known_backbone)] = "dinov2_small"
-    """dinov2_small, dinov2_base, dinov2_large, or a `vit_...` of timm."""
+    backbone: AnyBackbone = "dinov2_small"
+    """dinov2_small, dinov2_base, dinov2_large, a `vit_...` of timm, or any backbone plugin."""
     weights: str | Path | None = "pretrained"
     """`pretrained`, a safetensors file of the backbone or of a dafw model, or null."""
     width: PositiveInt = 64
     """Channels of the pyramid and of the head that finds objects."""
     fine: bool = True
     """Add a level at stride 8, which also reads the pixels. Objects under 48 pixels need it."""
+    box_voting: bool = False
+    """Move each box to the mean of the boxes that NMS merges into it."""
+    whole_image: bool = True
+    """Classify a box from the whole image's summary too, which helps if objects fill images."""
     score_threshold: Fraction = 0.005
 
     @property

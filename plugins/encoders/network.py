@@ -8,7 +8,7 @@ import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torchvision.models import alexnet
+from torchvision.models import AlexNet_Weights, alexnet
 from torchvision.transforms.v2.functional import normalize
 
 from dafw.nn import Encoder, download_weights, load_weights, read_weights
@@ -38,7 +38,9 @@ class PretrainedNetwork(Encoder):
             state = read_weights(download_weights(f"timm/{model}"))
         else:
             try:
-                state = alexnet(weights="IMAGENET1K_V1").state_dict()
+                state = AlexNet_Weights.IMAGENET1K_V1.get_state_dict(
+                    check_hash=True, weights_only=True
+                )
             except OSError as error:
                 raise UserError(
                     f"Cannot download AlexNet ({error}). Set encoder.weights to a safetensors file."

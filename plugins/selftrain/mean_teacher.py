@@ -4,15 +4,10 @@ teacher ← momentum · teacher + (1 − momentum) · student, after each step
 L = L_det(strong source) + Σ over targets of L(student on strong view, teacher on weak view)
 """
 
-import copy
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
-from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 
-from dafw.nn import Detections, Detector, OnlineLabeler, Pass, Targets
+from dafw.nn import Batch, Detector, MovingAverage, OnlineLabeler, Pass, Targets
 
 from .specs import MeanTeacherSpec
 from .strong_view import StrongView
@@ -22,46 +17,49 @@ class MeanTeacher(OnlineLabeler):
     def __init__(self, spec: MeanTeacherSpec, student: Detector, steps: int) -> None:
         super().__init__()
         self.spec = spec
-        self.momentum = max(1 - 6 / steps, 0) if spec.momentum is None else spec.momentum
-        self.teacher = copy.deepcopy(student).requires_grad_(False).eval()
+        momentum = max(1 - 6 / steps, 0) if spec.momentum is None else spec.momentum
+        self.teacher = MovingAverage(student, momentum)
         self.strong_view = StrongView()
+        self._seen: list[Pass] = []  # the teacher's passes of this step
+
+    def label(self, student: Detector, batch: Batch) -> Batch:
+        if not self.spec.target_weight:
+            return batch
+        self._seen.append(pass_ := self.teacher.open(batch))
+        images = []
+        for boxes, scores, labels in pass_.detections():
+            kept = (scores >= self.spec.threshold) & (boxes[:, 2:] > boxes[:, :2]).all(1)
+            images.append((boxes[kept], labels[kept], torch.zeros_like(kept)[kept]))
+        targets = Targets.of(images)
+        if self.spec.labels == "hard":
+            # Soft scores are safe to learn from even where the teacher is sure of nothing.
+            targets = targets._replace(labelled=(targets.labels >= 0).any(1))
+        return batch._replace(targets=targets)
 
     def losses(self, student: Detector, plain: Pass) -> dict[str, Tensor]:
         spec, weak = self.spec, plain.batch
-        is_source = weak.targets is not None
         self.readings = {}
-        if not is_source and not spec.target_weight:
+        if weak.targets is None:
             return {}
-        images = self.strong_view(weak.images, "erase" if is_source else spec.target_masking)
-        strong = weak._replace(images=images, encoded=None)
-        if is_source:
+        truly_labelled = weak.role != "target"
+        images = self.strong_view(weak.images, "erase" if truly_labelled else spec.target_masking)
+        strong = student.open(weak._replace(images=images, encoded=None))
+        if truly_labelled:
             weak_losses = plain.losses() if spec.weak_source else {}
-            return student.open(strong).losses() | {f"weak_{k}": v for k, v in weak_losses.items()}
+            return strong.losses() | {f"weak_{name}": loss for name, loss in weak_losses.items()}
+        self.readings["labels_per_image"] = (weak.targets.labels >= 0).sum() / len(images)
+        return (
+            strong.distil(self._teachers_pass(weak)) if spec.labels == "soft" else strong.losses()
+        )
 
-        teacher = self.teacher.open(weak)  # its weights take no gradient, so it builds no graph
-        targets = _as_targets(teacher.detections(), spec.threshold)
-        self.readings["labels_per_image"] = (targets.labels >= 0).sum() / len(images)
-        if spec.labels == "soft":
-            # Soft scores are safe to learn from even where the teacher is sure of nothing.
-            everywhere = targets._replace(labelled=torch.ones_like(targets.labelled))
-            return student.open(strong._replace(targets=everywhere)).distil(teacher)
-        return student.open(strong._replace(targets=targets)).losses()
-
-    @torch.no_grad()
     def update(self, student: Detector) -> None:
-        for average, current in zip(self.teacher.parameters(), student.parameters()):
-            if current.requires_grad:
-                average.lerp_(current, 1 - self.momentum)
-        for theirs, ours in zip(self.teacher.buffers(), student.buffers()):
-            theirs.copy_(ours)
+        self.teacher.update(student)
+        self._seen.clear()
 
     def finish(self, student: Detector) -> None:
-        student.load_state_dict(self.teacher.state_dict())
+        self.teacher.copy_to(student)
 
-
-def _as_targets(found: Sequence[Detections], threshold: float) -> Targets:
-    kept = [(d.scores >= threshold) & (d.boxes[:, 2:] > d.boxes[:, :2]).all(1) for d in found]
-    boxes = pad_sequence([d.boxes[keep] for d, keep in zip(found, kept)], batch_first=True)
-    labels = pad_sequence([d.labels[keep] for d, keep in zip(found, kept)], True, -1)
-    boxes, labels = F.pad(boxes, (0, 0, 0, 1)), F.pad(labels, (0, 1), value=-1)  # at least one
-    return Targets(boxes, labels, torch.zeros_like(labels, dtype=torch.bool), (labels >= 0).any(1))
+    def _teachers_pass(self, weak: Batch) -> Pass:
+        """The one that labelled the batch, unless a transform has changed the images since."""
+        same = (pass_ for pass_ in self._seen if pass_.batch.images is weak.images)
+        return next(same, None) or self.teacher.open(weak._replace(targets=None))

@@ -3,10 +3,20 @@
 from typing import Any
 
 from dafw.config.data import ClassMap
+from dafw.config.models import ModelRef
 from dafw.config.recipe import Train
 from dafw.data.sets import Category
+from dafw.engine.blueprint import Provenance
 from dafw.pipeline.stage import Images, Key, Labelled, Stage, Workshop
-from dafw.plugin import AlignerSpec, DetectorSpec, Installed, SelfTrainingSpec, TranslatorSpec, View
+from dafw.plugin import (
+    AlignerSpec,
+    DetectorSpec,
+    Installed,
+    SelfTrainingSpec,
+    TransformSpec,
+    TranslatorSpec,
+    View,
+)
 from dafw.settings import Settings, UserPath
 
 
@@ -45,14 +55,9 @@ class Round(Settings):
     """What makes a training stage a round of self-training."""
 
     number: int
-    labels: list[Key] = []  # for each target, unless they are made `online`
-    online: Installed[SelfTrainingSpec] | None = None
+    labeler: Installed[SelfTrainingSpec]
+    labels: list[Key] = []  # for each target, unless the labeler makes them online
     start: Key | None
-    source_weight: float
-    target_weight: float
-    regress: bool
-    classify: bool
-    empty_is_background: bool = False
 
 
 class TrainDetector(Stage):
@@ -62,11 +67,16 @@ class TrainDetector(Stage):
 
     detector: Installed[DetectorSpec]
     aligners: list[Installed[AlignerSpec]]
+    transforms: list[Installed[TransformSpec]] = []
     train: Train
     image_size: tuple[int, int]
+    tile_scale: float | None = None
     classes: list[Category]
-    labelled: list[Labelled]
+    labelled: list[Labelled]  # the sources, or an oracle's targets
     targets: list[Images]
+    reviewed: list[Labelled] = []  # the targets' few labelled frames
+    tests: dict[str, Labelled] = {}  # only to plot, by the journal's names of their domains
+    provenance: Provenance = Provenance()
     seed: int
     translated: Key | None = None
     keep_source: bool = True
@@ -95,22 +105,19 @@ class Predict(Stage):
         return predict(self, shop)
 
 
-class Consult(Stage):
-    """Detections from outside the experiment, in its classes: a model's, or those in a file."""
+class Stamp(Stage):
+    """A model with how it is to be used: its tiles, and a threshold from these detections."""
 
-    kind = "consult"
+    kind = "stamp"
 
-    file: UserPath
-    is_model: bool
-    images: Images
-    view: View
-    classes: list[Category]
-    names: ClassMap
+    model: Key
+    tile_scale: float | None
+    detections: list[Key] = []
 
     def run(self, shop: Workshop) -> dict[str, Any]:
-        from dafw.tasks.detection.inference import consult
+        from dafw.tasks.detection.stamping import stamp
 
-        return consult(self, shop)
+        return stamp(self, shop)
 
 
 class Estimate(Stage):
@@ -121,7 +128,7 @@ class Estimate(Stage):
     pairs: list[tuple[Key, Key]]
 
     def run(self, shop: Workshop) -> dict[str, Any]:
-        from dafw.tasks.detection.review import estimate
+        from dafw.tasks.detection.choosing import estimate
 
         return estimate(self, shop)
 
@@ -134,28 +141,34 @@ class Choose(Stage):
     estimates: dict[Key, Key]  # by model
 
     def run(self, shop: Workshop) -> dict[str, Any]:
-        from dafw.tasks.detection.review import choose
+        from dafw.tasks.detection.choosing import choose
 
         return choose(self, shop)
 
 
-class Review(Stage):
-    """A stage that reads the detections of a `Predict`."""
+class Outsider(Settings):
+    """A teacher from outside the experiment: a model, or a file of detections."""
 
-    detections: Key
-    classes: list[Category]
+    model: ModelRef | None = None
+    detector: Installed[DetectorSpec] | None = None  # the model's, so that its code is in the key
+    predictions: UserPath | None = None
+    names: ClassMap
 
 
-class Label(Review):
+class Label(Stage):
+    """One target's pseudo-labels, from an earlier stage's model, an outsider, or both."""
+
     kind = "label"
+    lengthy = True
 
     labeler: Installed[SelfTrainingSpec]
     images: Images
-    other_views: list[Key] = []
-    plain_view: Key | None = None  # to calibrate by
+    classes: list[Category]
+    model: Key | None = None
+    outsider: Outsider | None = None
 
     def run(self, shop: Workshop) -> dict[str, Any]:
-        from dafw.tasks.detection.review import label
+        from dafw.tasks.detection.labelling import label
 
         return label(self, shop)
 

@@ -17,6 +17,7 @@ from dafw.data.sets import ImageSet, LabelledSet
 from dafw.engine.batches import Batches, Stream
 from dafw.engine.canvas import as_tensor, stack
 from dafw.engine.features import FeatureStore
+from dafw.engine.feed import Feed
 from dafw.engine.model import Blueprint, Model
 from dafw.engine.predictor import show
 from dafw.engine.training import train
@@ -90,12 +91,12 @@ def measure_pace(stage: TrainDetector, source: LabelledSet, device: torch.device
     with tempfile.TemporaryDirectory() as folder:
         brief = {"steps": TIMED_STEPS, "lr": 1e-12, "compile": None}
         settings = stage.train.model_copy(update=brief)
-        store = FeatureStore.of(model.detector, Cache(folder), limit_gb=1)
+        store = FeatureStore.of(model, Cache(folder), limit_gb=1)
         if store:
             store.encode(show([as_tensor(read_image(image.paths[0]))], size).batch.images)
             started = time.perf_counter()
             store.encode(stack([torch.zeros(3, 1, 1)], size).images)
         encoding = time.perf_counter() - started if store else 0
         batches = Batches([stream], size, settings.augment, seed=0)
-        train(model, batches, settings, Loop(Path(folder), 0, journal), device, 0, store=store)
+        train(model, Feed(batches, settings, device, (), store, 0), Loop(Path(folder), 0, journal))
     return Pace(float(np.diff(ticks).min()) / count, encoding)

@@ -62,7 +62,7 @@ def adapt(
     if not recipe.data.source or not recipe.data.targets:
         raise UserError("Give --source DATA, and --target NAME=DATA for each camera.")
     device = choose_device(recipe.runtime.device)
-    first, *cameras = inputs.domains(recipe.data)
+    (first, *_), cameras = inputs.domains(recipe.data)
     labelled = inputs.labelled_set(inputs.labelled(first.train, "train", recipe.data.classes))
     footage = [inputs.image_set(inputs.images(camera.train, "train")) for camera in cameras]
 

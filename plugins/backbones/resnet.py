@@ -9,39 +9,39 @@ from torch.nn import functional as F
 from torchvision.models import get_model
 from torchvision.ops import FrozenBatchNorm2d
 
-from dafw.nn import download_weights, load_weights, read_weights
+from dafw.nn import Backbone, download_weights, load_weights, read_weights
 
 from ..ops.winograd import convolve, runs_on_cpu
+from .specs import ResNetSpec
 
 # A map is small if a filter has this many weights for each of the batch's output cells.
 SMALL_MAP_RATIO = 12
 
 
-class ResNet(nn.Module):
-    mean: Tensor
-    std: Tensor
-
-    def __init__(self, name: str, frozen_level: int) -> None:
+class ResNet(Backbone):
+    def __init__(self, spec: ResNetSpec) -> None:
         super().__init__()
-        self.name = name
-        stock = get_model(name, norm_layer=FrozenBatchNorm2d, num_classes=1)
+        self.name, self.widths = spec.name, [tap.channels for tap in spec.taps().values()]
+        stock = get_model(spec.name, norm_layer=FrozenBatchNorm2d, num_classes=1)
         self.conv1, self.bn1 = stock.conv1, stock.bn1
         self.layer1, self.layer2 = stock.layer1, stock.layer2
         self.layer3, self.layer4 = stock.layer3, stock.layer4
         stages = [self.conv1, self.layer1, self.layer2, self.layer3, self.layer4]
-        for stage in stages[:frozen_level]:
+        for stage in stages[: spec.frozen_level]:
             stage.requires_grad_(False)
         for stage in stages[1:]:
             for block in stage:
                 # Nothing normalises random weights, so keep the sum of the branches from growing.
                 _branch(block)[-1][1].weight.fill_(0.25)
-        for key, values in (("mean", (0.485, 0.456, 0.406)), ("std", (0.229, 0.224, 0.225))):
-            self.register_buffer(key, torch.tensor(values)[:, None, None], persistent=False)
+
+    def maps(self, images: Tensor) -> list[Tensor]:
+        x = images
+        return [x := self.stage(level, x) for level in range(2, 6)]
 
     def stage(self, level: int, x: Tensor) -> Tensor:
         """The map C`level` from the one below it; C2 from the images."""
         if level == 2:
-            x = _folded((x - self.mean) / self.std, self.conv1, self.bn1)
+            x = _folded(self.standardised(x), self.conv1, self.bn1)
             x = F.max_pool2d(x, 3, stride=2, padding=1).relu_()  # ReLU commutes with the maximum
         for block in getattr(self, f"layer{level - 1}"):
             shortcut = _folded(x, *block.downsample) if block.downsample else x
@@ -51,7 +51,7 @@ class ResNet(nn.Module):
             x = _folded(x, *last).add_(shortcut).relu_()
         return x
 
-    def load(self, weights: str | Path) -> None:
+    def load_pretrained(self, weights: str | Path) -> None:
         """From a file with torchvision's keys, or torchvision's ImageNet weights from the hub."""
         on_hub = f"timm/{self.name}.tv_in1k"
         path = weights if isinstance(weights, Path) else download_weights(on_hub)
