@@ -18,14 +18,14 @@ MAX_TEXT_BYTES = 64 * MEGABYTE
 MAX_XML_BYTES = 16 * MEGABYTE
 
 
-def require(path: Path, kind: str = "file or folder") -> None:
-    """`Path.exists` would take a path in a locked folder for absent."""
+def check_access(path: Path) -> None:
+    """`Path.exists` takes a path in a locked folder for absent."""
     try:
         path.stat()
     except PermissionError:
         raise UserError(f"{path}: may not be read. Check its folders' permissions.") from None
     except OSError, ValueError:
-        raise UserError(f"{path}: there is no such {kind}.") from None
+        pass
 
 
 def open_file(path: Path) -> BinaryIO:
@@ -45,8 +45,8 @@ def _stray_byte(surrogate: re.Match[str]) -> str:
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
-    require(path, "file")
     if not path.is_file():
+        check_access(path)
         raise UserError(f"{path}: there is no such file.")
     if path.stat().st_size > limit:
         raise UserError(f"{path}: is over the limit of {limit // MEGABYTE} MB for such a file.")

@@ -14,7 +14,7 @@ from dafw.data.images import open_image
 from dafw.data.listing import Listing, Reader
 from dafw.data.video import SUFFIXES as VIDEO_SUFFIXES
 from dafw.errors import abridge
-from dafw.files import read_bytes, read_json, read_text, read_xml
+from dafw.files import check_access, read_bytes, read_json, read_text, read_xml
 
 __all__ = [
     "IMAGE_SUFFIXES",
@@ -27,6 +27,7 @@ __all__ = [
     "abridge",
     "around",
     "by_split",
+    "check_access",
     "corners",
     "find_files",
     "frames",

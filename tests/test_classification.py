@@ -19,9 +19,9 @@ from dafw.config.data import DataRef
 from dafw.config.experiment import load_experiment
 from dafw.data.examples import load_examples, of_classes
 from dafw.data.loading import load_labelled
+from dafw.metrics.divergence import symmetric_kl
 from dafw.pipeline.inputs import Inputs
 from dafw.tasks.classification.plan import ClassificationPlanner
-from dafw.metrics.divergence import symmetric_kl
 from dafw_plugins.aligners.subspaces import Alignment, discriminant_basis, flow_root
 from dafw_plugins.classifiers import svm
 from dafw_plugins.classifiers.specs import SvmSpec

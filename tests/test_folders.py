@@ -117,6 +117,13 @@ def test_yolo_in_any_spelling(image, label, files):
     assert not dafw.check(ROOT)["problems"]
 
 
+def test_notes_among_yolo_labels_are_no_labels():
+    layouts.yolo(ROOT)
+    (ROOT / "labels/train/2.txt").unlink()
+    write_text(ROOT / "labels/train/todo.txt", "Label the night shift.")
+    assert not load(ROOT).unlabelled.any() and "1 file is not used" in lines("warning")
+
+
 def test_a_label_without_its_image_is_named_and_given_to_no_other():
     write_text(layouts.yolo(ROOT), f"train: images/train\nval: images/val\n{NAMES}")
     paint(ROOT / "images/val/1.png").with_name("5.png").hardlink_to(ROOT / "images/train/1.png")
@@ -207,6 +214,8 @@ def test_a_half_turn_follows_what_a_quarter_turn_shows(orientation):
     data = load(ROOT)
     for path, box in zip(data.images.paths, data.boxes.xyxy.tolist()):
         assert list(dafw.data.images.read_image(path).getbbox()) == box
+    write_voc(ROOT / "b.xml", [("barrel", *SCENE[1][0][1:])], None)  # too wide for it upright
+    assert load(ROOT).boxes.xyxy.tolist() == data.boxes.xyxy.tolist()
     (ROOT / "b.png").unlink(), (ROOT / "b.xml").unlink()
     assert "an EXIF tag turns 1 of the images" in lines("warning")
 
@@ -319,7 +328,9 @@ def test_a_folder_that_may_not_be_read_is_not_taken_for_absent(monkeypatch):
     layouts.yolo(ROOT)
     monkeypatch.setattr(os, "scandir", locked(os.scandir, "labels/train"))
     monkeypatch.setattr(os, "stat", locked(os.stat, "locked/"))
-    for path in (ROOT, ROOT / "data.yaml", "locked/set"):
+    described = write_text(Path("other/data.yaml"), f"train: locked/train\n{NAMES}")
+    listed = write_json(Path("other/locked.json"), {"images": [{"id": 1, "file_name": "a.png"}]})
+    for path in (ROOT, ROOT / "data.yaml", "locked/set", described, listed):
         with pytest.raises(dafw.UserError, match="may not be read"):
             load(path)
 

@@ -147,7 +147,8 @@ def test_turned_boxes_land_on_the_object():
 def test_cvats_other_shapes_and_subsets():
     shapes = (
         '<polygon label="a" points="1,2;9,3;4,8"/><mask label="a" left="3" top="4" width="5" '
-        'height="6"/><ellipse label="a" cx="20" cy="15" rx="9" ry="4" rotation="90"/><tag label="b"/>'
+        'height="6"/><ellipse label="a" cx="20" cy="15" rx="9" ry="4" rotation="90"/>'
+        '<tag label="b"/>'
     )
     images = (
         f'<image name="a.png" subset="Train">{shapes}</image><image name="a.png" subset="Test"/>'

@@ -13,6 +13,7 @@ from dafw.errors import abridge
 # A box with more of its area than this outside the image hints at a wrong convention.
 FAR_OUTSIDE = 0.1
 ROUNDING = 0.5  # pixels
+OVERHANG = 0.02  # of a side, by which a box that was drawn on the image may still leave it
 _MIXED_UP = (
     "Are corners given where sizes belong, or the reverse? COCO has [x, y, width, height], VOC has "
     "two corners, and YOLO has the centre and the size."
@@ -36,10 +37,18 @@ def turn_upright(
 ) -> tuple[Boxes, list[Problem]]:
     """Move the boxes that were drawn on the stored pixels as the EXIF orientation moves those.
 
-    A declared size shows that only for a quarter turn. The other turned images follow these.
+    That shows only with a quarter turn: by the declared size, or by boxes that fit just one way.
+    The other turned images follow these.
     """
     orientations, upright = found.records["orientation"], found.upright_sizes
-    tells = (upright != found.stored_sizes).any(axis=1) & (declared > 0).all(axis=1)
+    reach = np.zeros(upright.shape)  # [N, 2] how far down and across each image's boxes go
+    np.fmax.at(reach, boxes.image, boxes.xyxy[:, :1:-1])
+    fits, fits_stored = (
+        (reach <= s * (1 + OVERHANG) + 1).all(1) for s in (upright, found.stored_sizes)
+    )
+    has_size = (declared > 0).all(axis=1)
+    tells = (upright != found.stored_sizes).any(axis=1) & (has_size | (fits != fits_stored))
+    as_stored = as_stored | (tells & ~has_size & fits_stored)
     untold = (orientations > 1) & ~tells & np.isin(np.arange(len(paths)), boxes.image)
     tools = set(as_stored[tells].tolist())
     rows = np.flatnonzero((as_stored | untold if tools == {True} else as_stored)[boxes.image])
@@ -65,7 +74,7 @@ def repair(
     boxes: Boxes, sizes: np.ndarray, files: list[str], origin: str
 ) -> tuple[Boxes, list[Problem]]:
     finite = np.isfinite(boxes.xyxy).all(axis=1, keepdims=True)
-    boxes = replace(boxes, xyxy=np.where(finite, boxes.xyxy, 0))
+    boxes = replace(boxes, xyxy=np.where(finite, boxes.xyxy, 0).clip(-1e9, 1e9))
     clipped = boxes.clipped(sizes)
     empty = (clipped.sides <= 0).any(axis=1)
     cut = ~empty & (np.abs(clipped.xyxy - boxes.xyxy) > ROUNDING).any(axis=1)

@@ -30,7 +30,7 @@ class Coco(FormatSpec):
 
     type: Literal["coco_reader"] = "coco_reader"
     title, order = "COCO", 50
-    companions = r"/(captions|person_keypoints|panoptic)_[^/]*(\.json$|/)"
+    companions = r"/(captions|person_keypoints|panoptic|stuff|image_info)_[^/]*(\.json$|/)"
 
     def splits(self, source: Source) -> dict[str, Reader]:
         found = source.matching(r"\.json$")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from dafw.formats import IMAGE_SUFFIXES, Listing, Pictures, Source, find_files
+from dafw.formats import IMAGE_SUFFIXES, Listing, Pictures, Source, check_access, find_files
 from dafw.plugin import UserError
 
 _NAME_FORMS: tuple[Callable[[str], str], ...] = (
@@ -34,6 +34,8 @@ def locate(listing: Listing, source: Source, split: str) -> list[str]:
         forms = (_NAME_FORMS[: 2 if Path(best, name).parent.is_dir() else 3] for name in names)
         paths = [_found(best, f, name) or _join(best, name) for f, name in zip(forms, names)]
         return _mended(paths, names, best)
+    for folder in folders:
+        check_access(Path(folder, names[0]))
     return _elsewhere(listing, source, names, split) or [_join(best, name) for name in names]
 
 

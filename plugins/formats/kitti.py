@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from dafw.formats import Listing, Pairs, Reader, Source, head, per_image, read_text, some
+from dafw.formats import Listing, Pairs, Reader, Source, head, per_image, read_text
 from dafw.plugin import FormatSpec
 
 # A name, which may have spaces; truncation, occlusion and angle; the box; 3D values and a score.
@@ -25,17 +25,18 @@ class Kitti(FormatSpec):
     def splits(self, source: Source) -> dict[str, Reader]:
         others = set(source.matching(rf"{self.companions}|/ImageSets/|/(readme|licen[cs]e)[^/]*$"))
         files = [file for file in source.matching(r"\.txt$") if file not in others]
-        lines = (
-            head(f, 300).decode(errors="replace").strip().partition("\n")[0] for f in some(files)
-        )
-        if not any(map(_ROW.fullmatch, lines)):
+        if not any(map(_has_rows, files)):
             return {}
-        pairs = Pairs(files, source.pictures(self.companions))
+        pairs = Pairs(files, source.pictures(self.companions), is_label=_has_rows)
         readers = per_image(source, pairs, _parse)
         lists = {Path(f).stem: Path(f) for f in source.matching(r"/ImageSets/[^/]+\.txt$")}
         return {
             name: partial(_read_listed, source, pairs, f) for name, f in lists.items()
         } or readers
+
+
+def _has_rows(file: str) -> bool:
+    return bool(_ROW.fullmatch(head(file, 300).decode(errors="replace").strip().partition("\n")[0]))
 
 
 def _read_listed(source: Source, pairs: Pairs, file: Path, labels: bool) -> Listing:

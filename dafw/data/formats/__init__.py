@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from dafw.config.data import DataRef
 from dafw.data.formats import folder, footage
@@ -10,6 +11,7 @@ from dafw.data.formats.splitting import Purpose, choose, held_out
 from dafw.data.formats.unused import counted, label_format, unused
 from dafw.data.listing import Listing, Problem, Reader
 from dafw.errors import UserError
+from dafw.files import file_stamp
 from dafw.plugin.formats import FormatSpec
 from dafw.plugin.registry import registry
 
@@ -100,9 +102,14 @@ def seeded(ref: DataRef, seed: int) -> DataRef:
     """`ref` with `seed`, if its splits are drawn at random and it names no seed of its own."""
     if ref.seed is not None or not ref.path.exists():
         return ref
-    source = Source.of(ref)
-    drawn = any(spec.draws_splits and spec.splits(source) for spec in _formats())
+    drawn = _draws_splits(ref, file_stamp(ref.path.stat()))
     return ref.model_copy(update={"seed": seed}) if drawn else ref
+
+
+@lru_cache(256)  # every trial of an experiment asks, and a large folder is slow to list
+def _draws_splits(ref: DataRef, stamp: tuple[int, ...]) -> bool:
+    source = Source.of(ref)
+    return any(spec.draws_splits and spec.splits(source) for spec in _formats())
 
 
 def format_names() -> str:

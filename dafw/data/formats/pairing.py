@@ -17,12 +17,19 @@ type Parser = Callable[[Listing, str], None]
 
 
 class Pairs:
-    """Which label file is each image's. `stated` gives the image name that a file holds, if any."""
+    """Which label file is each image's.
+
+    `stated` gives the image name that a file holds. `is_label` is asked of those without an image.
+    """
 
     def __init__(
-        self, files: Sequence[str], pictures: Pictures, stated: Callable[[str], str] | None = None
+        self,
+        files: Sequence[str],
+        pictures: Pictures,
+        stated: Callable[[str], str] | None = None,
+        is_label: Callable[[str], bool] = lambda file: True,
     ) -> None:
-        self.pictures, self.files = pictures, files
+        self.pictures = pictures
         self.label_of: dict[str, str] = {}
         self.clashes: dict[str, tuple[str, str]] = {}  # by image: the file, and what is wrong
         self._stated = stated
@@ -47,7 +54,9 @@ class Pairs:
             if tied := [other for distance, other in others if distance == best]:
                 self.clashes[image] = file, f"describes {image}, as does {tied[0]}. Keep one."
                 doubtful.update(tied)
-        self.orphans = sorted(set(files) - set(self.label_of.values()) - doubtful)
+        paired = {*self.label_of.values(), *doubtful}
+        self.orphans = [file for file in files if file not in paired and is_label(file)]
+        self.files = sorted([*paired, *self.orphans])
 
     def read(
         self,

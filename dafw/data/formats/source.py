@@ -15,7 +15,7 @@ from dafw.data.formats.archive import unpack
 from dafw.data.formats.coco import DESCRIPTION
 from dafw.data.formats.pictures import Pictures
 from dafw.errors import UserError
-from dafw.files import open_file, require
+from dafw.files import check_access, open_file
 
 MEDIA = images.SUFFIXES + video.SUFFIXES
 _SAMPLED_FILES = 50
@@ -36,7 +36,9 @@ class Source:
     @classmethod
     def of(cls, ref: DataRef) -> Self:
         for given in filter(None, (ref.path, ref.images)):
-            require(given)
+            check_access(given)
+            if not given.exists():
+                raise UserError(f"{given}: there is no such file or folder.")
         path = ref.path.resolve() if ".." in ref.path.parts else ref.path
         source = cls(ref, path, [str(path)])
         source = source.at(path) if path.is_dir() else source
@@ -84,7 +86,11 @@ class Source:
         while not found.paths and nearby:
             folder, depth = nearby.pop(0)
             with suppress(UserError, OSError):  # the user did not name these folders
-                found = among(tree.walk(folder, depth)[0], folder)
+                files, written = tree.walk(folder, depth)
+                # A review's frames lie beside its labels. Other pictures of dafw's are drawn on.
+                reviews = {Path(file).parent for file in written if file.endswith(".json")}
+                files = [f for f in files if f not in written or Path(f).parent in reviews]
+                found = among(files, folder)
         return found
 
     def _nearby(self) -> list[tuple[Path, int]]:

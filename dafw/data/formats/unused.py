@@ -30,7 +30,7 @@ _SIGNS = {
     "Datumaro JSON": rb'"dm_format_version"|"label_id"[^}]*"bbox"',
     "CrowdHuman ODGT": rb'"gtboxes"',
     "COCO results": rb'\A\s*\[\s*\{[^}]*"image_id"',
-    "DOTA": rb"(?m)^([\d.-]+ ){8}[A-Za-z]",
+    "DOTA": rb"(?m)^([\d.-]+[ ,]+){8}[A-Za-z]",
     "KITTI tracking": rb"\A\d+ -?\d+ [A-Za-z_]+( [\d.-]+){14}",
     "YOLO": rb"\A\s*\d+([ \t]+[01]?[.,]\d+){4}",
     "an unknown format": (

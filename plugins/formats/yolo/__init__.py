@@ -10,7 +10,7 @@ from dafw.plugin import FormatSpec
 
 from . import layout
 from .layout import Layout
-from .rows import CLASS_FILES, Rows, has_rows, label_files
+from .rows import CLASS_FILES, Rows, has_rows, is_label, label_files
 
 
 class Yolo(FormatSpec):
@@ -52,7 +52,7 @@ class NamelessYolo(FormatSpec):
         if found := _undescribed(source, rows, named=False):
             return found
         beside = Layout(source.root, rows, {source.root.name: [source.root]})
-        labelled = mirrors and source.media() and any(map(has_rows, some(beside.pairs.files)))
+        labelled = mirrors and source.media() and any(map(has_rows, beside.pairs.files))
         return _readers(beside) if labelled and beside.pairs.label_of else {}
 
 
@@ -80,10 +80,10 @@ def _undescribed(
     source: Source, rows: Rows, named: bool, used: Sequence[Path] = ()
 ) -> dict[str, Reader]:
     files = label_files(source.files)
-    if (named and not (rows.classes or used)) or not any(map(has_rows, some(files))):
+    if (named and not (rows.classes or used)) or not any(map(has_rows, files)):
         return {}
-    pairs = Pairs(files, source.pictures())
-    if not (named or pairs.label_of or len(files) > 2):
+    pairs = Pairs(files, source.pictures(), is_label=is_label)
+    if not (named or pairs.label_of or len(pairs.orphans) > 2):
         return {}  # a stray table of numbers
     labelled = cache(lambda: {image.rpartition("/")[0] for image in pairs.label_of})
     # Nothing says that a folder without any label file belongs to the set.

@@ -15,6 +15,7 @@ from dafw.formats import (
     Pairs,
     Pictures,
     Source,
+    check_access,
     find_files,
     head,
     read_text,
@@ -23,7 +24,7 @@ from dafw.formats import (
 )
 from dafw.plugin import UserError
 
-from .rows import Rows, label_files, listed_classes
+from .rows import Rows, is_label, label_files, listed_classes
 
 _DESCRIPTION = r"\.(ya?ml|data)$"
 _NO_SPLITS = ("path", "names", "download", "backup", "results")
@@ -39,6 +40,7 @@ class Layout:
     @cached_property
     def images(self) -> dict[str, list[str]]:
         def inside(entry: Path) -> list[str]:
+            check_access(entry)
             if entry.is_dir():
                 return find_files(entry, IMAGE_SUFFIXES)
             return _listed_images(entry, self.root) if entry.exists() else []
@@ -54,7 +56,7 @@ class Layout:
         images = {file for top in tops for file in find_files(top, IMAGE_SUFFIXES)}
         texts = {file for folder in (*tops, *mirrors) for file in find_files(folder, (".txt",))}
         texts -= set(map(str, self.files))
-        return Pairs(label_files(sorted(texts)), Pictures(sorted(images)))
+        return Pairs(label_files(sorted(texts)), Pictures(sorted(images)), is_label=is_label)
 
     def report_absent(self, listing: Listing, split: str) -> None:
         """Exports name splits that they did not write, so only a part of one is an error."""

@@ -88,6 +88,10 @@ def has_rows(file: str) -> bool:
     return bool(_ROW.match(head(file)))
 
 
+def is_label(file: str) -> bool:
+    return has_rows(file) or not head(file).strip()
+
+
 def _parse_row(fields: list[str], classes: dict[int, str]) -> tuple[int, tuple[float, ...]]:
     try:
         index, *values = map(float, fields)
