@@ -71,8 +71,40 @@ def predict(
 @app.command()
 def export(
     model: ModelName,
-    out: Annotated[Path, Option(metavar="FILE")] = Path("model.onnx"),
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="For hf a folder. By default model[.onnx].")
+    ] = None,
+    format: Annotated[
+        Literal["onnx", "hf"], Option(help="hf: a Hugging Face detector, for from_pretrained.")
+    ] = "onnx",
     threshold: Threshold = None,
+    static: Annotated[
+        bool, Option("--static", help="Fixed shapes only: takes the model's image size, or a tile.")
+    ] = False,
+    batch: Annotated[int | None, Option(metavar="N", help="Take N images at a time.")] = None,
+    precision: Annotated[Literal["fp32", "fp16", "int8"], Option()] = "fp32",
+    no_nms: Annotated[
+        bool, Option("--no-nms", help="Give every candidate box, with each class's score.")
+    ] = False,
+    calibrate: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="DATA",
+            help="Frames to calibrate int8 on, and to check any graph on. By default the cameras "
+            "in the experiment.yaml or config.yaml beside MODEL.",
+        ),
+    ] = None,
 ) -> None:
     """Write a model as ONNX, with its preprocessing, NMS and class names."""
-    say(f"Wrote {dafw.export(model, out=out, threshold=threshold)}")
+    written = dafw.export(
+        model,
+        out=out or ("model" if format == "hf" else "model.onnx"),
+        format=format,
+        threshold=threshold,
+        static=static,
+        batch=batch,
+        precision=precision,
+        nms=not no_nms,
+        calibrate=calibrate or (),
+    )
+    say(f"Wrote {written}")

@@ -148,8 +148,7 @@ def _merged(
         return parts[0][0]
     rows = []
     for ((boxes, scores, labels), shown), window in zip(parts, windows.float()):
-        factors = (window[2:] - window[:2]) / shown.flip(0)
-        placed = boxes * factors.repeat(2) + window[:2].repeat(2)
+        placed = tiles.placed(boxes, shown, window)
         rows.append((placed, scores.float(), labels, window.expand_as(boxes)))
     *found, seen_in = map(torch.cat, zip(*rows))
     tile = torch.tensor(image_size[::-1], dtype=torch.float32)

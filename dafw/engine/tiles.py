@@ -42,15 +42,22 @@ def _spans(side: int, limit: int) -> list[tuple[int, int]]:
     return [(start, start + side - spare) for start in starts]
 
 
+def placed(boxes: Tensor, shown: Tensor, window: Tensor) -> Tensor:
+    """In the frame: `boxes` that were found in `window`, shown at this height and width."""
+    corner, factors = window[..., :2], (window[..., 2:] - window[..., :2]) / shown.flip(-1)
+    return boxes * torch.cat([factors, factors], dim=-1) + torch.cat([corner, corner], dim=-1)
+
+
 def merge(found: Detections, seen_in: Tensor, frame: Tensor, tile: Tensor) -> Detections:
     """One box for each object, best first. An exported graph runs this too.
 
     `seen_in` [N, 4] is each detection's window, `frame` [4] the whole frame's, and `tile` [2] the
     width and height of a full tile.
     """
-    scores = found.scores * _is_responsible(found.boxes, seen_in, frame, tile)
+    scores = found.scores * responsible(found.boxes, seen_in, frame, tile)
     best = scores.argsort(descending=True)[:MAX_DETECTIONS]
-    best = best[scores[best] > 0]
+    # The first stays until the end in any case, as some runtimes fail on empty matrices.
+    best = best[(scores[best] > 0) | (torch.ones_like(best).cumsum(0) == 1)]
     boxes, labels, seen_in = found.boxes[best], found.labels[best], seen_in[best]
 
     # Two boxes are of one object if they agree in the part of the frame that both windows show.
@@ -59,11 +66,12 @@ def merge(found: Detections, seen_in: Tensor, frame: Tensor, tile: Tensor) -> De
     boxes = _completed(boxes, scores[best], seen_in, frame, same)
     same = same | (rivals & (_shared_iou(boxes, frame.expand_as(boxes)) > SAME_OBJECT_IOU))
     rank = torch.ones_like(labels).cumsum(0)
-    kept = ~(same & (rank < rank[:, None])).any(1)
+    kept = ~(same & (rank < rank[:, None])).any(1) & (scores[best] > 0)
     return Detections(boxes[kept], scores[best][kept], labels[kept])
 
 
-def _is_responsible(boxes: Tensor, seen_in: Tensor, frame: Tensor, tile: Tensor) -> Tensor:
+def responsible(boxes: Tensor, seen_in: Tensor, frame: Tensor, tile: Tensor) -> Tensor:
+    """[N]: false where another window shows the object better."""
     overlap = OVERLAP * tile
     centres = ((boxes[:, :2] + boxes[:, 2:]) / 2).repeat(1, 2)
     near_a_cut = (seen_in != frame) & ((centres - seen_in).abs() < HANDED_OVER * overlap.repeat(2))

@@ -31,7 +31,7 @@ _BT, _G, _AT = (
 
 def runs_on_cpu(x: Tensor) -> bool:
     """False also during an export, which must record the plain operations."""
-    return x.is_cpu and not torch.jit.is_tracing()
+    return x.is_cpu and not torch.compiler.is_exporting()
 
 
 def convolve(
