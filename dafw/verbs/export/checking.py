@@ -50,7 +50,8 @@ def difference(run: Runtime, frames: Sequence[Image.Image], model: Model, form: 
         return "the graph runs, but the model finds nothing there to compare."
     return (
         f"it finds {len(pixels)} of the model's {sought} best detections. The largest difference "
-        f"is {max(pixels, default=0):.2f} pixels in a box and {max(scores, default=0):.4f} in a score."
+        f"is {max(pixels, default=0):.2f} pixels in a box and "
+        f"{max(scores, default=0):.4f} in a score."
     )
 
 

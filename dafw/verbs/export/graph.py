@@ -7,6 +7,7 @@ import onnx
 import onnx.compose
 import onnxscript.optimizer
 import torch
+import torchvision  # noqa: F401 (defines the operator below)
 from onnx import GraphProto, ModelProto, TensorProto, helper
 from onnxscript import ir
 
@@ -21,6 +22,12 @@ _FOLDED_ELEMENTS = 2**28  # so that BatchNorm is folded into weights of any size
 
 #: Gets the graph that holds the detector's weights, and gives it in another precision.
 type Converter = Callable[[ModelProto], ModelProto]
+
+
+@torch.library.register_fake("torchvision::nms", allow_override=True)
+def _nms_shape(boxes: torch.Tensor, scores: torch.Tensor, iou: float) -> torch.Tensor:
+    """torchvision's own rule for this shape calls a deprecated function."""
+    return boxes.new_empty(torch.library.get_ctx().new_dynamic_size(), dtype=torch.long)
 
 
 @torch.no_grad()
@@ -64,7 +71,7 @@ def _trace(
     example: tuple[Any, ...] = tuple(inputs.values())
     shapes: Any = None
     if gathered:
-        each = {0: torch.export.Dim("windows")}
+        each = {0: torch.export.Dim.DYNAMIC}
         example, shapes = (*example, [*gathered.values()]), (each, each, {}, [each] * len(gathered))
     else:
         part.eval()(*example)  # so that what a detector caches, such as anchors, is a constant

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 import onnx
+import torch
 
 from dafw.data.images import read_image
 from dafw.engine.canvas import PADDING
@@ -102,6 +103,9 @@ def _build(model: Model, form: Form, precision: str, paths: Sequence[str]) -> on
             f"A {kind} model gives no candidates of a fixed shape, so it exports without --static "
             "and --no-nms only."
         ) from None
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise UserError(f"torch cannot export a {kind} model: {cause}") from error
 
 
 def _check(file: Path, model: Model, form: Form, paths: Sequence[str]) -> str:
