@@ -118,8 +118,8 @@ def test_a_trained_model_exports_for_images_of_any_size(model_file, capsys):
     assert "the cameras' frames: it finds" in capsys.readouterr().err
     metadata = onnxruntime.InferenceSession(file).get_modelmeta().custom_metadata_map
     assert json.loads(metadata["classes"]) == ["disc", "square"]
-    for private in (REPOSITORY, model_file.parent, sys.prefix, ".py"):
-        assert f"{private}/".encode() not in file.read_bytes() and b'.py"' not in file.read_bytes()
+    for private in (f"{REPOSITORY}/", str(model_file.parent), "site-packages", '.py"'):
+        assert private.encode() not in file.read_bytes()
     images = [IMAGE.resize(size) for size in ((96, 64), (1001, 587), (70, 81), (48, 32))]
     assert_same(file, Model.load(model_file), Form(False, None, True, 0.1), images, pixels=0.3)
     for run in runtimes(file):

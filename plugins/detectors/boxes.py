@@ -5,11 +5,8 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms
 
-from dafw.nn import Detections, Targets
-
-from .specs import DetectionsSpec
+from dafw.nn import Targets
 
 MAX_LOG_GROWTH = math.log(1000 / 16)
 # Matching goes through the batch in pieces of at most this many anchor-box pairs.
@@ -77,11 +74,6 @@ def decode(deltas: Tensor, anchors: Tensor, size: Tensor) -> Tensor:
 def clip(boxes: Tensor, size: Tensor) -> Tensor:
     """To an image whose height and width are `size`."""
     return boxes.clamp(min=0).minimum(size.flip(0).repeat(2).to(boxes.dtype))
-
-
-def suppress(boxes: Tensor, scores: Tensor, labels: Tensor, spec: DetectionsSpec) -> Detections:
-    keep = batched_nms(boxes, scores, labels, spec.nms_iou)[: spec.max_detections]
-    return Detections(boxes[keep], scores[keep], labels[keep])
 
 
 def _centred(boxes: Tensor) -> tuple[Tensor, Tensor]:

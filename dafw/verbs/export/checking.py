@@ -11,7 +11,7 @@ from dafw.data.boxes import Boxes
 from dafw.engine.canvas import as_tensor
 from dafw.engine.model import Model
 from dafw.engine.predictor import Predictor, show
-from dafw.nn.suppression import suppress
+from dafw.nn import suppress
 from dafw.verbs.export.networks import Form
 
 #: Runs a graph on its `image`.

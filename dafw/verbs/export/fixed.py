@@ -4,8 +4,8 @@ import torch
 from torch import Tensor
 from torchvision.ops import box_iou
 
-from dafw.nn import Detections
-from dafw.nn.suppression import Suppression, voted
+from dafw.nn import Detections, Suppression
+from dafw.nn.suppression import voted
 
 #: Only this many of the best boxes take part, since all their pairs are compared.
 BOXES = 1000
