@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -30,7 +30,12 @@ class ImageSet:
     thumbnails: np.ndarray = field(default_factory=_unknown)  # [N, 64] grey; [N, 0] if unknown
 
     def __post_init__(self) -> None:
-        defaults = {"contents": b"", "clips": -1, "times": np.nan, "thumbnails": np.zeros(0, "u1")}
+        defaults: dict[str, Any] = {
+            "contents": b"",
+            "clips": -1,
+            "times": np.nan,
+            "thumbnails": np.zeros(0, "u1"),
+        }
         for name, value in defaults.items():
             if not len(getattr(self, name)):
                 object.__setattr__(self, name, np.full((len(self), *np.shape(value)), value))
