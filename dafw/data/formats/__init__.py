@@ -11,7 +11,7 @@ from dafw.data.formats.splitting import Purpose, choose, held_out
 from dafw.data.formats.unused import counted, label_format, unused
 from dafw.data.listing import Listing, Problem, Reader
 from dafw.errors import UserError
-from dafw.files import file_stamp
+from dafw.files import file_stamp, read_json
 from dafw.plugin.formats import FormatSpec
 from dafw.plugin.registry import registry
 
@@ -83,6 +83,8 @@ def recognise(ref: DataRef, labels: bool = True) -> DataSet:
                 if labels or source.path.is_file():
                     raise
     if source.path.is_file() and not source.media():
+        if source.matching(r"\.json$"):
+            read_json(source.path)  # a fault of syntax is the better message
         kind = label_format(str(source.path))
         looks = f"looks like labels in {kind}, and " if kind else ""
         message = (
