@@ -9,6 +9,7 @@ import subprocess
 import pytest
 import torch
 from samples import edit_json
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import dafw
 from dafw.data.boxes import Boxes
@@ -67,11 +68,30 @@ def test_a_result_records_what_it_was_made_with(trained, model_file):
     assert hashlib.sha256(model_file.read_bytes()).hexdigest()[:24] == trial["model_digest"]
 
 
-def test_predictions_take_the_id_that_boxes_use_and_not_a_root_categorys(experiment):
-    root = {"id": 0, "name": "disc"}
-    edit_json(experiment.parent / "sim/test.json", lambda coco: coco["categories"].insert(0, root))
-    out = dafw.run(experiment, only=["source_only"], set={"data.targets": []}).out
-    written = json.loads((out / "source_only/seed0/predictions/sim.json").read_text())
+def test_marks_rates_test_curves_and_category_ids_reach_the_output(experiment):
+    root = experiment.parent
+    parent = {"id": 0, "name": "disc"}  # as Roboflow writes it
+    edit_json(root / "sim/test.json", lambda coco: coco["categories"].insert(0, parent))
+    fog = {"name": "fog", "train": root / "fog/test", "test": root / "fog/test.json"}
+    settings = {
+        "data.targets": [fog | {"labels": root / "fog/train.json"}],
+        "train.test_every": 1,
+        "working_threshold": True,
+        "ap_method": "voc07",
+        "gap": False,
+    }
+    outcome = dafw.run(experiment, only=["aligned"], set=settings)
+    out, (source, target) = outcome.out, outcome.rows
+    assert target["labelled_cameras"] == {"fog": 4} and target["test_seen"]
+    assert not source["test_seen"] and target["ap_method"] == "voc07"
+    model = dafw.load(out / "aligned/seed0/model.safetensors").model
+    assert target["threshold"] == model.blueprint.threshold and "f1" in target
+    page = (out / "report.html").read_text()
+    for shown in ("aligned (4 labelled frames)", "†</td>", "VOC 2007", "<figcaption>ap50<"):
+        assert shown in page
+    events = EventAccumulator(str(out / "tensorboard/aligned/seed0/train")).Reload()
+    assert [point.step for point in events.Scalars("ap50/fog")] == [1, 2, 3]
+    written = json.loads((out / "aligned/seed0/predictions/sim.json").read_text())
     assert {c["name"]: c["id"] for c in written["categories"]} == {"disc": 3, "square": 7}
 
 

@@ -189,7 +189,9 @@ def test_two_nodes_with_a_third_party_plugin_a_killed_worker_and_a_failing_trial
     example = shutil.copytree(REPOSITORY / "examples/dafw-coral", tmp_path / "example")
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation"]
     subprocess.run([*pip, "--target", site, example], check=True)
-    monkeypatch.setenv("PYTHONPATH", install(site, "witness", WITNESS)["PYTHONPATH"])
+    monkeypatch.setenv(
+        "PYTHONPATH", install(site, "witness", WITNESS)["PYTHONPATH"], prepend=os.pathsep
+    )
 
     def variant(fate, **others):
         return {"translator": {"type": "witness", "log": str(log), "fate": fate}, **others}
@@ -222,13 +224,14 @@ def test_two_nodes_with_a_third_party_plugin_a_killed_worker_and_a_failing_trial
     try:
         for _ in range(2):
             cluster.add_node(num_cpus=1, include_dashboard=False, object_store_memory=10**8)
-        result = cli("sweep", *arguments, "--address", cluster.address)
+        result = cli("sweep", *arguments, "--address", cluster.address, "--json")
     finally:
         cluster.shutdown()
 
     assert result.returncode == 1, result.stderr
     assert "Failed: failing, seed 0: ValueError: told to fail" in result.stderr
     assert {row["variant"] for row in rows_of("out")} == variants.keys() - {"failing"}
+    assert json.loads(result.stdout)["results"] == rows_of("out")
     assert "loss/coral" in Path("out/report.html").read_text()
     fits = [line.split() for line in log.read_text().splitlines() if " fit " in line]
     # Once each: the shared stage for two trials, and the one finished before its worker died.

@@ -184,13 +184,3 @@ def check_file(file: Path) -> None:
 def writing_file(file: Path) -> AbstractContextManager[Path]:
     """`OutputFolder.writing` for a file on its own."""
     return OutputFolder(file.parent).writing(file.name)
-
-
-def check_replaceable(file: Path, signature: bytes) -> None:
-    """Refuse an existing `file`, unless `signature` near its start shows that dafw wrote it."""
-    if file.exists() and not file.is_file():
-        raise UserError(f"{file}: is not a file. Give the name of one to write.")
-    if file.exists() and file.stat().st_size:
-        with file.open("rb") as stream:
-            if signature not in stream.read(100):
-                raise UserError(f"{file}: is not an earlier output, so it is not replaced.")

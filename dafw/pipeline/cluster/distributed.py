@@ -1,11 +1,14 @@
 """One training stage across several processes: PyTorch DDP under Ray Train."""
 
 import uuid
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import torch.distributed
 from ray.train import FailureConfig, RunConfig, ScalingConfig, get_context
-from ray.train.torch import TorchTrainer, get_device
+from ray.train.backend import Backend
+from ray.train.torch import TorchConfig, TorchTrainer, get_device
 
 from dafw.cache import Cache, holding
 from dafw.errors import UserError
@@ -22,6 +25,7 @@ def train_together(job: Job, resources: Resources, scratch: Path, shop: Workshop
     TorchTrainer(
         _train_rank,
         train_loop_config={"job": job.model_dump_json(), "resources": resources},
+        torch_config=_Meeting(backend="nccl" if resources.gpus else "gloo", folder=scratch),
         scaling_config=ScalingConfig(
             num_workers=resources.workers,
             use_gpu=bool(resources.gpus),
@@ -41,6 +45,31 @@ def train_together(job: Job, resources: Resources, scratch: Path, shop: Workshop
     if len(set(digests)) > 1:
         raise RuntimeError("the processes ended with different weights")
     return ranks[0] | {"rank_weights": digests}
+
+
+@dataclass
+class _Meeting(TorchConfig):
+    """The ranks meet in a file. torch's own meeting point would listen on every address."""
+
+    folder: Path = Path()
+
+    @property
+    def backend_cls(self) -> type[Backend]:
+        return _FileBackend
+
+
+class _FileBackend(Backend):
+    share_cuda_visible_devices = True
+
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
+        file = backend_config.folder / f"meeting-{uuid.uuid4().hex}"  # a new one for each attempt
+        worker_group.execute(_join, backend_config.backend, str(file))
+
+
+def _join(backend: str, file: str) -> None:
+    rank, world_size = get_context().get_world_rank(), get_context().get_world_size()
+    store = torch.distributed.FileStore(file, world_size)
+    torch.distributed.init_process_group(backend, store=store, rank=rank, world_size=world_size)
 
 
 def _train_rank(config: dict[str, Any]) -> None:

@@ -1,7 +1,9 @@
 """A plan on Ray: the stages that trials share as tasks, and the trials themselves on Tune."""
 
+import io
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -66,7 +68,7 @@ def fit(
     # A trial of several workers only coordinates them; Tune insists that it hold something.
     alone = resources.workers == 1
     needs = {"CPU": resources.cpus, "GPU": resources.gpus} if alone else {"memory": 1e6}
-    return tune.Tuner(
+    tuner = tune.Tuner(
         tune.with_resources(trainable, tune.PlacementGroupFactory([needs])),
         param_space=space,
         tune_config=tune.TuneConfig(
@@ -81,7 +83,9 @@ def fit(
             callbacks=list(callbacks),
             verbose=0,
         ),
-    ).fit()
+    )
+    with redirect_stdout(io.StringIO()):  # Tune prints a banner, however quiet it is told to be
+        return tuner.fit()
 
 
 def jobs_of(trial: Trial, out: Path) -> list[str]:

@@ -6,11 +6,11 @@ import numpy as np
 
 from dafw.data.classes import with_classes
 from dafw.data.sets import Category
+from dafw.engine import blueprint
 from dafw.metrics import scoring
 from dafw.metrics.findings import examine
 from dafw.metrics.matching import Method, match
 from dafw.pipeline.artifacts import MODEL, read_boxes
-from dafw.pipeline.header import working_threshold
 from dafw.pipeline.stage import Images, Key, Labelled, Stage, Workshop
 from dafw.reporting.drawing import SHOWN_SCORE
 from dafw.reporting.mistakes import mistake_sheets
@@ -23,7 +23,8 @@ class Assessment(Stage):
     model: Key | None = None  # whose file holds the working threshold
 
     def threshold(self, shop: Workshop) -> float | None:
-        return working_threshold(shop.cache.folder(self.model) / MODEL) if self.model else None
+        header = self.model and blueprint.describe(shop.cache.folder(self.model) / MODEL)
+        return header.get("threshold") if header else None
 
 
 class Score(Assessment):
