@@ -143,8 +143,8 @@ def test_int8_is_calibrated_on_frames_and_stays_close(toy, tmp_path):
     (image := NOISE.resize((90, 60))).save("frame.png")
     options = {"precision": "int8", "calibrate": "frame.png", "static": True, "nms": False}
     file = dafw.export("toy", out="model.onnx", **options)
-    largest = max(onnx.load(file).graph.initializer, key=lambda tensor: np.prod(tensor.dims))
-    assert largest.data_type == onnx.TensorProto.INT8
+    (inner,) = (t for t in onnx.load(file).graph.initializer if t.dims == [8, 8, 1, 1])
+    assert inner.data_type == onnx.TensorProto.INT8
     expected = Predictor(toy).in_pixels([as_tensor(image)])[:5]
     for run in runtimes(file):
         boxes, scores = run(np.array(image)[None])

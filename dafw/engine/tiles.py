@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dafw.nn import Detections
+from dafw.nn.suppression import intersections
 
 #: Neighbours share at least this part of a tile's side, so smaller objects are whole in one.
 OVERLAP = 0.25
@@ -82,14 +83,8 @@ def responsible(boxes: Tensor, seen_in: Tensor, frame: Tensor, tile: Tensor) -> 
 
 def _shared_iou(boxes: Tensor, seen_in: Tensor) -> Tensor:
     """[N, N] IoU of each pair, with each box cut to the other's window."""
-    common, visible = _intersections(boxes, boxes), _intersections(boxes, seen_in)
+    common, visible = intersections(boxes, boxes), intersections(boxes, seen_in)
     return common / (visible + visible.T - common).clamp(min=1e-6)
-
-
-def _intersections(rows: Tensor, columns: Tensor) -> Tensor:
-    (x1, y1, x2, y2), (left, top, right, bottom) = rows[:, None].unbind(2), columns.unbind(1)
-    width, height = x2.minimum(right) - x1.maximum(left), y2.minimum(bottom) - y1.maximum(top)
-    return width.relu() * height.relu()
 
 
 def _completed(

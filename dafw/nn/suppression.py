@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torchvision.ops import box_iou, nms
+from torchvision.ops import box_area, nms
 
 from dafw.nn.batch import Detections
 
@@ -47,5 +47,18 @@ def suppress_by_class(found: Detections, rule: Suppression) -> Detections:
 
 def voted(boxes: Tensor, voters: Tensor, scores: Tensor, iou: float) -> Tensor:
     """`boxes` [N, 4] moved to the mean of the `voters` [K, 4] around each, by `scores` [K]."""
-    weights = (box_iou(boxes, voters) > iou) * scores.square()
+    weights = overlapping(boxes, voters, iou) * scores.square()
     return (weights @ voters + 1e-12 * boxes) / (weights.sum(1, keepdim=True) + 1e-12)
+
+
+def overlapping(rows: Tensor, columns: Tensor, iou: float) -> Tensor:
+    """[N, K]: which pairs of boxes have an IoU above `iou`."""
+    common = intersections(rows, columns)
+    return common > iou * (box_area(rows)[:, None] + box_area(columns) - common)
+
+
+def intersections(rows: Tensor, columns: Tensor) -> Tensor:
+    """[N, K] areas. One axis at a time: torchvision's way is ten times slower in onnxruntime."""
+    (x1, y1, x2, y2), (left, top, right, bottom) = rows[:, None].unbind(2), columns.unbind(1)
+    width, height = x2.minimum(right) - x1.maximum(left), y2.minimum(bottom) - y1.maximum(top)
+    return width.relu() * height.relu()

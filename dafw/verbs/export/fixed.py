@@ -2,10 +2,9 @@
 
 import torch
 from torch import Tensor
-from torchvision.ops import box_iou
 
 from dafw.nn import Detections, Suppression
-from dafw.nn.suppression import voted
+from dafw.nn.suppression import overlapping, voted
 
 #: Only this many of the best boxes take part, since all their pairs are compared.
 BOXES = 1000
@@ -18,13 +17,13 @@ def suppress_fixed(boxes: Tensor, scores: Tensor, rule: Suppression) -> Detectio
     if rule.shared_iou is not None:
         sums, best = scores.sum(1).topk(min(BOXES, len(boxes)))
         boxes = boxes[best]
-        scores = scores[best] * _survivors(box_iou(boxes, boxes) > rule.shared_iou)[:, None]
+        scores = scores[best] * _survivors(overlapping(boxes, boxes, rule.shared_iou))[:, None]
         if rule.voting_iou is not None:
             boxes = voted(boxes, boxes, sums, rule.voting_iou)
     classes = scores.shape[1]
     scores, best = scores.flatten().topk(min(max(BOXES, rule.max_detections), scores.numel()))
     boxes, labels = boxes[best // classes], best % classes
-    clashes = (box_iou(boxes, boxes) > rule.nms_iou) & (labels[:, None] == labels)
+    clashes = overlapping(boxes, boxes, rule.nms_iou) & (labels[:, None] == labels)
     return Detections(boxes, scores * (scores > rule.score_threshold) * _survivors(clashes), labels)
 
 

@@ -74,13 +74,15 @@ def to_int8(model: ModelProto, samples: Iterable[dict[str, np.ndarray]]) -> Mode
             return next(self._samples, None)
 
     with tempfile.TemporaryDirectory() as folder:
-        source, result = Path(folder, "fp32.onnx"), Path(folder, "int8.onnx")
-        onnx.save(model, source)
+        traced, source, result = (Path(folder, f"{step}.onnx") for step in range(3))
+        onnx.save(model, traced)
+        # This joins each product with its bias, without which onnxruntime computes it in floats.
+        quantization.quant_pre_process(traced, source, skip_symbolic_shape=True)
         quantization.quantize_static(
             source,
             result,
             Reader(),
-            nodes_to_quantize=list(_quantised(model)),
+            nodes_to_quantize=list(_quantised(onnx.load(source))),
             op_types_to_quantize=[*_LAYERS, *_BETWEEN_CONVOLUTIONS],
             activation_type=quantization.QuantType.QUInt8,
             per_channel=True,
@@ -99,9 +101,14 @@ def _quantised(model: ModelProto) -> Iterator[str]:
     quantised: set[str] = set()
     for node in model.graph.node:
         joins = node.op_type in _BETWEEN_CONVOLUTIONS and {*node.input} <= quantised
-        if node.name in inner and (node.name in layers or joins):
+        if node.name in inner and (node.name in layers or joins) and not _cuts_patches(node):
             quantised.update(node.output if joins or node.op_type == "Conv" else ())
             yield node.name
+
+
+def _cuts_patches(node: NodeProto) -> bool:
+    """A transformer's first layer costs little, and rounding its output doubles the final error."""
+    return any(a.name == "strides" and min(a.ints) > 2 for a in node.attribute)
 
 
 def _layers(model: ModelProto) -> tuple[set[str], set[str]]:
