@@ -13,7 +13,10 @@ from samples import write_text
 
 import dafw
 from dafw.cache import Cache, holding
+from dafw.config.experiment import load_experiment
 from dafw.reporting.output import OutputFolder, check_file, writing_file
+from dafw.tasks.planning import plan
+from dafw.verbs.run import prepare, run_plan
 
 HEX = "0123456789abcdef01234567"
 QUICK = {"gap": False, "data.targets": [], "train.steps": 1}
@@ -106,6 +109,23 @@ def test_reruns_leave_one_consistent_result(experiment):
     write_text(Path("out/aligned/seed0/predictions/sim.json"), "corrected")
     with pytest.raises(dafw.UserError, match=r"changed since.*sim\.json"):
         run("aligned")
+
+
+def test_extra_files_come_and_go_with_their_result(experiment):
+    names = ["model.safetensors", "experiment.yaml"]
+    planned, out = prepare(
+        plan(load_experiment(experiment, (), QUICK, ["source_only"])), "out", names
+    )
+    model = Cache().folder(planned.trials[0].model) / names[0]
+    text = experiment.read_text().replace(" sim/", f" {experiment.parent}/sim/")
+    run_plan(planned, out, {names[0]: lambda: model, names[1]: lambda: text})
+
+    def left_by(**changes):
+        dafw.run("out/experiment.yaml", only=["source_only"], set=QUICK | changes, out="out")
+        return [name for name in names if Path("out", name).exists()]
+
+    assert left_by() == names  # the model is still the result's, and the file is the run's input
+    assert left_by(seeds=[1]) == ["experiment.yaml"]
 
 
 def test_pruning_leaves_a_users_own_folders(cache):

@@ -32,7 +32,8 @@ def events_name(trial: Trial, step: Step) -> str:
 def run_trial(trial: Trial, out: Path, place: str = "") -> None:
     cache = Cache()
     for step in trial.steps:
-        stage, title = step.stage, f"{place}{trial.name}: {step.title}"
+        stage = step.stage
+        title = f"{place}{trial.name}: {step.title}" + (f", {step.domain}" if step.domain else "")
         cached, started = cache.has(stage.key), time.monotonic()
         with progress_bar(title) as progress:
             execute(make_job(trial, step, out), progress)
