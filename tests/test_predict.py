@@ -169,4 +169,5 @@ def test_outputs_inside_the_data_are_not_read_back(model_file):
 def test_no_letter_of_a_caption_is_drawn_as_an_empty_box(name):
     line, font = lettering.lettering(name, 24)
     empty = bytes(font.getmask("\uffff"))
-    assert len(line) >= len(name) - 1 and all(bytes(font.getmask(c)) != empty for c in line)
+    assert line == name or (name == "汽车" and line == "QiChe")
+    assert all(bytes(font.getmask(c)) != empty for c in line)

@@ -11,6 +11,7 @@ from dafw.data.boxes import Boxes
 from dafw.engine.canvas import as_tensor
 from dafw.engine.model import Model
 from dafw.engine.predictor import Predictor, show
+from dafw.engine.tiles import MAX_DETECTIONS
 from dafw.nn import suppress
 from dafw.verbs.export.networks import Form
 
@@ -22,9 +23,10 @@ def detect(run: Runtime, image: np.ndarray, model: Model, form: Form) -> Boxes:
     """What a graph finds in one image that suits its input."""
     outputs = run(np.stack([image] * form.batch) if form.batch else image)
     parts = [torch.tensor(output[-1] if form.batch else output) for output in outputs]
-    boxes, scores, labels = (
-        parts if form.nms else suppress(parts[0], parts[1], model.detector.suppression)
-    )
+    rule = model.detector.suppression
+    if model.blueprint.tile_scale and not form.static:
+        rule = rule._replace(max_detections=MAX_DETECTIONS)
+    boxes, scores, labels = parts if form.nms else suppress(parts[0], parts[1], rule)
     found = Boxes.of([0] * len(boxes), boxes, labels, score=scores)
     return found[(found.score > 0) & (found.sides > 0).all(axis=1)]
 
@@ -48,11 +50,13 @@ def difference(run: Runtime, frames: Sequence[Image.Image], model: Model, form: 
             scores += np.abs(ours.score - theirs.score).tolist()
     if not sought:
         return "the graph runs, but the model finds nothing there to compare."
-    return (
-        f"it finds {len(pixels)} of the model's {sought} best detections. The largest difference "
-        f"is {max(pixels, default=0):.2f} pixels in a box and "
-        f"{max(scores, default=0):.4f} in a score."
-    )
+    verdict = f"it finds {len(pixels)} of the model's {sought} best detections."
+    if pixels:
+        verdict += (
+            f" Boxes differ by {np.median(pixels):.2f} pixels (at most {max(pixels):.2f}), and "
+            f"scores by {np.median(scores):.4f} (at most {max(scores):.4f})."
+        )
+    return verdict
 
 
 def _first_window(frame: Tensor, model: Model) -> Tensor:

@@ -100,8 +100,9 @@ Factors (sides, size) => (factors) {{
 }}
 """
 
+_AS_BATCH = "first = Constant<value_ints = [0]>() images = Unsqueeze(image, first)"
 _FIT = """
-    images = {batched}
+    {batched}
     shape = Shape<start = 1, end = 3>(images)
     sides = Cast<to = 11>(shape)
     limits = Constant<value = double[2] {{{limits[0]}, {limits[1]}}}>()
@@ -114,7 +115,7 @@ _FIT = """
 
 _WHOLE = """
 whole ({image}) => ({canvas_type} canvas, int64[{batch}, 2] sizes, float[4] factors)
-<int64[1] first = {{0}}, int64[2] rows = {{{batch}, 2}}>
+<int64[2] rows = {{{batch}, 2}}>
 {{
     {fit}
     sizes = Expand(fitted, rows)
@@ -127,7 +128,7 @@ _TILES = """
 tiles ({image}) => ({canvas_type} canvas, uint8[{batch}, 3, ?, ?] scaled, int64[2] tile,
     int64[T, 2] corners, int64[T, 2] sizes, int64 count, float[T, 4] windows, float[T, 2] shown,
     float[4] factors)
-<int64[1] first = {{0}}, int64[1] second = {{1}}, int64[2] plane = {{1, 2}}, int64 zero = {{0}},
+<int64[1] second = {{1}}, int64[2] plane = {{1, 2}}, int64 zero = {{0}},
  int64 one = {{1}}, int64[2] origin = {{0, 0}}, int64[1, 2] corner = {{0, 0}},
  int64[4] xyxy = {{1, 0, 3, 2}}, int64[2] full = {{{limits[0]}, {limits[1]}}},
  int64[2] step = {{{steps[0]}, {steps[1]}}}, double least = {{{tile_scale!r}}}>
@@ -203,7 +204,7 @@ class Resizing:
             "batch": batch or 1,
             "canvas_type": f"float[{batch or 1}, 3, {canvas[0]}, {canvas[1]}]",
             "image": f"uint8[{f'{batch}, ' if batch else ''}height, width, 3] image",
-            "batched": "Identity(image)" if batch else "Unsqueeze(image, first)",
+            "batched": "images = Identity(image)" if batch else _AS_BATCH,
         }
 
     def whole(self) -> onnx.GraphProto:
