@@ -152,6 +152,14 @@ def test_int8_is_calibrated_on_frames_and_stays_close(toy, tmp_path):
         np.testing.assert_allclose(scores[0, rows, expected.label], expected.score, atol=0.02)
 
 
+def test_voting_survives_boxes_without_area(toy):
+    """The frames need no resizing, whose rounding could move a voter across the threshold."""
+    toy.detector.suppression = Suppression(0.5, 0.5, 40, shared_iou=0.6, voting_iou=0.3)
+    file = dafw.export("toy", out="model.onnx")
+    images = [NOISE.resize(size) for size in ((90, 60), (90, 20), (30, 60))]
+    assert_same(file, toy, Form(False, None, True, 0), images, pixels=0.01, score=1e-4)
+
+
 def test_the_dynamic_graph_searches_the_same_tiles(toy):
     toy.blueprint = toy.blueprint.model_copy(update={"tile_scale": 0.75})
     file = dafw.export("toy", out="model.onnx")

@@ -48,7 +48,9 @@ def suppress_by_class(found: Detections, rule: Suppression) -> Detections:
 def voted(boxes: Tensor, voters: Tensor, scores: Tensor, iou: float) -> Tensor:
     """`boxes` [N, 4] moved to the mean of the `voters` [K, 4] around each, by `scores` [K]."""
     weights = overlapping(boxes, voters, iou) * scores.square()
-    return (weights @ voters + 1e-12 * boxes) / (weights.sum(1, keepdim=True) + 1e-12)
+    # A box without area has no voter. Not a tiny addend, which the ONNX optimiser takes for 0.
+    total = weights.sum(1, keepdim=True)
+    return torch.where(total > 0, weights @ voters / total.clamp(min=1e-30), boxes)
 
 
 def overlapping(rows: Tensor, columns: Tensor, iou: float) -> Tensor:
