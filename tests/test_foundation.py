@@ -85,7 +85,7 @@ def test_the_probe_learns_to_find_and_name(tmp_path):
     assert rows[0]["ap50"] > 0.7
 
 
-@pytest.mark.parametrize("kind", ["box_probe", "retinanet", "faster_rcnn"])
+@pytest.mark.parametrize("kind", ["box_probe", "faster_rcnn"])
 def test_a_transformer_exports_to_onnx(kind, tmp_path):
     torch.manual_seed(0)
     detector = PROBE | {

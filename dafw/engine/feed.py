@@ -1,6 +1,7 @@
 """Each step's batches as the detector gets them: loaded, labelled, transformed and encoded."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -70,20 +71,23 @@ class Feed(nn.Module):
         ]
         if label:
             batches = [label(batch) if batch.role == "target" else batch for batch in batches]
-        if not self.settings.pool:
-            return self._transform(batches)
-        devices = [self.device] if self.device.type == "cuda" else []
-        with torch.random.fork_rng(devices):
-            torch.manual_seed(number * self.batches.world_size + self.batches.rank)
-            return self._transform(batches)
-
-    def _transform(self, batches: Sequence[Batch]) -> Sequence[Batch]:
-        for transform, changes_pixels in zip(self.transforms, self.changes_pixels):
+        for place, changes_pixels in enumerate(self.changes_pixels):
+            transform = self.transforms[place]
+            with self._seeded(number, place):
+                batches = transform(batches if changes_pixels else self._encoded(batches))
             if changes_pixels:
-                batches = [b._replace(encoded=None, origin=None) for b in transform(batches)]
-            else:
-                batches = transform(self._encoded(batches))
+                batches = [batch._replace(encoded=None, origin=None) for batch in batches]
         return self._encoded(batches)
+
+    @contextmanager
+    def _seeded(self, number: int, place: int) -> Iterator[None]:
+        """A pool's source pictures are the same in every training, whatever else is in the step."""
+        devices = [self.device] if self.device.type == "cuda" else []
+        with torch.random.fork_rng(devices, enabled=bool(self.settings.pool)):
+            if self.settings.pool:
+                entropy = np.random.SeedSequence([number, place, self.batches.rank])
+                torch.manual_seed(int(entropy.generate_state(1)[0]))
+            yield
 
     def _encoded(self, batches: Sequence[Batch]) -> Sequence[Batch]:
         if not (store := self.store):

@@ -10,18 +10,18 @@ from dafw.data.boxes import Boxes
 SAME_OBJECT_IOU = 0.5
 
 
-def merge_views(views: Sequence[Boxes]) -> Boxes:
+def merge_views(views: Sequence[Boxes], weights: Sequence[float] | None = None) -> Boxes:
     """One box for each object: the mean of the views' boxes, weighted by their scores.
 
-    Its score is the mean over all views, so what only one of them finds counts for little.
+    Its score is the mean over all views, by `weights`, so what only one finds counts for little.
     """
     if len(views) == 1:
         return views[0]
-    merged = []
+    merged, shares = [], np.ones(len(views)) if weights is None else np.array(weights)
     for found, members in _objects(views):
-        scores = np.where(members >= 0, found.score[members], 0)  # [objects, views]
+        scores = np.where(members >= 0, found.score[members], 0) * shares  # [objects, views]
         xyxy = (found.xyxy[members] * scores[..., None]).sum(1) / scores.sum(1, keepdims=True)
-        merged.append(replace(found[members.max(1)], xyxy=xyxy, score=scores.mean(1)))
+        merged.append(replace(found[members.max(1)], xyxy=xyxy, score=scores.sum(1) / shares.sum()))
     return Boxes.join(merged)
 
 

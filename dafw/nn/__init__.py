@@ -1,7 +1,8 @@
 """What a plugin builds: the base classes of each kind of method, and their shared tools."""
 
 from dafw.data.boxes import Boxes
-from dafw.data.sets import ImageSet
+from dafw.data.sets import ImageSet, class_key
+from dafw.metrics.agreement import calibrated, merge_views
 from dafw.nn.aligner import Aligner, masked_mean, reverse_gradient
 from dafw.nn.average import MovingAverage
 from dafw.nn.backbone import TOKEN_STRIDE, Backbone
@@ -41,9 +42,12 @@ __all__ = [
     "Targets",
     "Transform",
     "Translator",
+    "calibrated",
+    "class_key",
     "download_weights",
     "load_weights",
     "masked_mean",
+    "merge_views",
     "once",
     "read_pixels",
     "read_weights",

@@ -15,14 +15,17 @@ from dafw.plugin import View
 class Detect(Protocol):
     """A teacher. Its boxes are sorted by image, and lie in each image's own pixels."""
 
+    #: What it fits images to. None for a file of detections, which can only be called.
+    image_size: tuple[int, int] | None
+
     def __call__(self, images: ImageSet, view: View | None = None) -> Boxes:
         """Without a `view`, merged over the spec's `views`."""
 
     def in_pixels(self, images: Sequence[Tensor], view: View) -> Boxes:
-        """In any pictures, as bytes [3, H, W]. Only for a teacher whose `scale` is not None."""
+        """In any pictures, as bytes [3, H, W]."""
 
-    def scale(self, size: Sequence[int]) -> float | None:
-        """The factor by which it resizes an image of this height and width; None for a file."""
+    def scale(self, size: Sequence[int]) -> float:
+        """The factor by which it resizes an image of this height and width."""
 
 
 class PseudoLabeler:

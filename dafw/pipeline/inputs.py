@@ -1,6 +1,9 @@
 """Reads and checks each data set of an experiment once, before any stage runs."""
 
+import logging
 from functools import cache, partial
+
+import numpy as np
 
 from dafw.cache import Cache
 from dafw.code import module_digest
@@ -20,6 +23,8 @@ class Inputs:
         self._images: dict[tuple[DataRef, Purpose, bool], ImageSet] = {}
         self._labelled: dict[tuple[DataRef, Purpose, str], LabelledSet] = {}
         self.examples = cache(load_examples)
+        self.warn_once = cache(logging.getLogger("dafw").warning)
+        self.overlaps: dict[tuple[str, str], np.ndarray] = {}  # by the digests of two sets
         self._gallery = cache(gallery_domains)
 
     def domains(self, data: Data, seed: int = 0) -> tuple[list[Domain], list[Domain]]:

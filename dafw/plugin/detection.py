@@ -35,6 +35,10 @@ class BackboneSpec(Spec):
     def taps(self) -> dict[str, Tap]:
         """Its maps, finest first: `c2` to `c5`, or none if it gives only tokens."""
 
+    def frozen(self) -> bool:
+        """Whether nothing in it learns."""
+        return False
+
     @abstractmethod
     def build(self) -> Backbone: ...
 
@@ -81,6 +85,14 @@ class DetectorSpec(Spec):
     def published(cls, name: str, classes: Sequence[str] | None) -> Published:
         """The model `SCHEME:name`, with those of `classes` that it can find, or all its own."""
         raise NotImplementedError
+
+    def stores_features(self) -> bool:
+        """Whether it has a `frozen_encoder`, for which `adapt` keeps a pool of pictures."""
+        return False
+
+    def to_tune(self) -> dict[str, Any]:
+        """The settings under `train` that suit going on from a trained one; `adapt` asks."""
+        return {}
 
     def taps(self) -> dict[str, Tap]:
         """The maps that aligners can read."""

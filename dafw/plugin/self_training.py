@@ -68,6 +68,10 @@ class PseudoLabelerSpec(SelfTrainingSpec):
     def build(self) -> PseudoLabeler:
         """The labeler of one of `rounds()`."""
 
+    def effort(self) -> float:
+        """About how many plain detections of an image its labels cost, for `adapt`'s forecast."""
+        return sum(view.zoom**2.5 for view in self.views) + self.calibrate
+
     def limit(self, draws: int) -> int | None:
         """How many of a target's images to label, for a round that draws so many."""
         by_passes = self.passes and max(draws // self.passes, 1)

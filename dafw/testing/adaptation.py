@@ -112,20 +112,21 @@ def _clip(folder: Path, frames: int) -> ImageSet:
     return ImageSet(paths, sizes, "", paths, range(frames), clips=sizes[:, 0] * 0, times=times)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Stored:
     """A teacher that is a file of detections."""
 
     found: Boxes
+    image_size: tuple[int, int] | None = None
 
     def __call__(self, images: ImageSet, view: View | None = None) -> Boxes:
         return self.found
 
     def in_pixels(self, images: Sequence[Tensor], view: View) -> Boxes:
-        raise AssertionError("a teacher whose `scale` is None cannot look at pixels")
+        raise AssertionError("a teacher without an `image_size` cannot look at pixels")
 
-    def scale(self, size: Sequence[int]) -> None:
-        return None
+    def scale(self, size: Sequence[int]) -> float:
+        raise AssertionError("a teacher without an `image_size` has no scale")
 
 
 def check_online_labeler(spec: OnlineLabelerSpec) -> None:

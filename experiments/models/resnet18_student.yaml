@@ -1,13 +1,12 @@
 # For `dafw adapt`: its usual result becomes the teacher of a small, fast detector.
-train: {augment: {zoom: [0.65, 1.5], stretch: 2}}
 variants:
   source_only:
     detector: &detector {type: retinanet, backbone: resnet18, freeze: c2}
-    train: &train {steps: 500, lr: 1.0e-3, weight_decay: 1.0e-4, source_batch: 1, target_batch: 1}
+    train: &train {steps: 600, lr: 1.0e-3, weight_decay: 1.0e-4, source_batch: 1}
   adapted:
     detector: *detector
     train: *train
     aligners: []
     teacher: {variant: teacher}
-    pseudo_labeler: {type: auto_threshold, target_weight: 1, source_weight: 0.5}
+    pseudo_labeler: {type: close_up, source_weight: 0.5}
   teacher: {}

@@ -29,6 +29,9 @@ class ResNetSpec(BackboneSpec):
     def frozen_level(self) -> int:
         return get_args(Stage).index(self.freeze)
 
+    def frozen(self) -> bool:
+        return self.freeze == "c5"
+
     def taps(self) -> dict[str, Tap]:
         expansion = 1 if self.name in ("resnet18", "resnet34") else 4
         return {
@@ -56,6 +59,9 @@ class VitSpec(BackboneSpec):
     def taps(self) -> dict[str, Tap]:
         return {}
 
+    def frozen(self) -> bool:
+        return not self.learning_blocks
+
     def build(self) -> Backbone:
         from .vit import Vit
 
@@ -70,6 +76,9 @@ class TimmSpec(BackboneSpec):
     """timm's name, with the tag of its weights if you like: `convnext_tiny.fb_in22k`."""
     learns: bool = True
     """BatchNorm keeps its statistics either way."""
+
+    def frozen(self) -> bool:
+        return not self.learns
 
     def taps(self) -> dict[str, Tap]:
         from .any_timm import stages

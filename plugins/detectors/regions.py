@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torchvision.ops import batched_nms
+
+from dafw.nn import Detections, Suppression, suppress_by_class
 
 from .boxes import decode
 from .specs import FasterRcnnSpec
@@ -31,13 +32,15 @@ def propose(
     levels = torch.cat([torch.full_like(found[0], level) for level, (_, found) in enumerate(best)])
     all_deltas = torch.cat(list(deltas), dim=1)
 
-    kept = []
+    kept, rule = [], Suppression(0, PROPOSAL_NMS_IOU, spec.proposals)
     for row in range(len(sizes)):
         boxes = decode(all_deltas[row, indices[row]], anchors[indices[row]], sizes[row])
         # This also removes what a diverging run makes of its boxes: NaN fails the comparison.
         large = ((boxes[:, 2:] - boxes[:, :2]) >= MIN_SIDE).all(1)
-        order = batched_nms(boxes[large], scores[row][large], levels[large], PROPOSAL_NMS_IOU)
-        kept.append(F.pad(boxes[large][order], (0, 0, 0, spec.proposals))[: spec.proposals])
+        found = Detections(boxes[large], scores[row][large], levels[large])
+        padded = F.pad(suppress_by_class(found, rule).boxes, (0, 0, 0, spec.proposals))
+        # Indexed and not sliced, so that a traced graph knows the shape.
+        kept.append(padded[torch.arange(spec.proposals, device=padded.device)])
     proposals = torch.stack(kept)
     return proposals, proposals[..., 2] > proposals[..., 0]
 

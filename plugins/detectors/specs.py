@@ -60,6 +60,12 @@ class PyramidSpec(DetectionsSpec):
     def backbone_spec(self) -> BackboneSpec:
         return backbone_spec(self.backbone, self.freeze)
 
+    def stores_features(self) -> bool:
+        return self.backbone_spec.frozen() and not self.backbone_spec.taps()
+
+    def to_tune(self) -> dict[str, Any]:
+        return {"lr": 4e-4, "weight_decay": 1e-4}
+
     def for_objects(self, small: float, large: float) -> dict[str, Any]:
         finest, coarsest = 2 ** self.pyramid_levels[0], 2 ** self.pyramid_levels[-1]
         # Much under two strides, anchors leave gaps between them for objects to fall through.
@@ -118,6 +124,9 @@ class BoxProbeSpec(DetectionsSpec):
     @property
     def levels(self) -> range:
         return range(3 if self.fine else 4, 7)
+
+    def stores_features(self) -> bool:
+        return backbone_spec(self.backbone).frozen()
 
     def for_objects(self, small: float, large: float) -> dict[str, Any]:
         return {"fine": small < 48}

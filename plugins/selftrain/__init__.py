@@ -4,6 +4,8 @@ from dafw.plugin import SelfTrainingSpec, hookimpl
 
 from .specs import (
     AutoThresholdSpec,
+    ChainSpec,
+    CloseUpSpec,
     ExpansionSpec,
     MagnifierSpec,
     MeanTeacherSpec,
@@ -13,4 +15,12 @@ from .specs import (
 
 @hookimpl
 def dafw_pseudo_labelers() -> list[type[SelfTrainingSpec]]:
-    return [MagnifierSpec, AutoThresholdSpec, ThresholdScheduleSpec, MeanTeacherSpec, ExpansionSpec]
+    return [
+        CloseUpSpec,
+        ChainSpec,
+        MagnifierSpec,
+        AutoThresholdSpec,
+        ThresholdScheduleSpec,
+        MeanTeacherSpec,
+        ExpansionSpec,
+    ]

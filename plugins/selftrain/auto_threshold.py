@@ -32,7 +32,7 @@ class AutoThreshold(PseudoLabeler):
         # Where few frames or none show an object, the usual best is a mistake.
         sure = max(np.quantile(best_of_image, 0.9), 0.6 * best_of_image.max(), LEAST_SURE)
         ranked = ranked[ranked.score >= self.ignore_share * FAINT * sure]
-        chances, single = np.minimum(ranked.score / sure, 1), _single_objects(ranked)
+        chances, single = np.minimum(ranked.score / sure, 1), single_objects(ranked)
         needed = np.ones(len(ranked))
         for label in np.unique(ranked.label):
             own = ranked.label == label
@@ -41,7 +41,7 @@ class AutoThreshold(PseudoLabeler):
         return replace(ranked, crowd=doubtful)[chances >= self.ignore_share * needed]
 
 
-def _single_objects(ranked: Boxes) -> np.ndarray:
+def single_objects(ranked: Boxes) -> np.ndarray:
     """False for a box inside or around a better one of its class."""
     single = [np.zeros(0, bool)]
     for image in np.unique(ranked.image):

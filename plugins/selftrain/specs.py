@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from dafw.plugin import OnlineLabelerSpec, PseudoLabelerSpec, View
+from dafw.plugin import Installed, OnlineLabelerSpec, PseudoLabelerSpec, View
 
 if TYPE_CHECKING:
     from dafw.nn import Detector, OnlineLabeler, PseudoLabeler
@@ -62,6 +62,49 @@ class MagnifierSpec(AutoThresholdSpec):
     def for_objects(self, small: float, large: float) -> dict[str, Any]:
         # With nothing more to see, a round would only entrench the detector's mistakes.
         return {"num_rounds": int(small < SMALL_SIDE)}
+
+
+class CloseUpSpec(PseudoLabelerSpec):
+    """Labels small objects from magnified cuttings, with thresholds for each class and camera."""
+
+    type: Literal["close_up"] = "close_up"
+    num_rounds: NonNegativeInt = 1
+    close_ups: Annotated[int, Field(ge=0, le=64)] = 2
+    """The most for each frame."""
+    magnification: Annotated[float, Field(gt=1, le=4)] = 2
+    sure_share: Score = 0.58
+    """A label scores at least this share of its class's best scores on that camera."""
+    doubtful_share: Score = 0.4
+    """A detection between this share and that is ignored: it is neither label nor background."""
+    lr_factor: PositiveFloat = 0.5
+    target_weight: NonNegativeFloat = 1
+    empty_is_background: bool = True
+
+    def rounds(self) -> list[Self]:
+        return [self.model_copy(update={"num_rounds": 1})] * self.num_rounds
+
+    def effort(self) -> float:
+        return super().effort() + 0.2 * self.close_ups
+
+    def build(self) -> PseudoLabeler:
+        from .close_up import CloseUp
+
+        return CloseUp(self)
+
+
+class ChainSpec(PseudoLabelerSpec):
+    """Labelers in a row: each takes the labels of the one before for its detections."""
+
+    type: Literal["chain"] = "chain"
+    labelers: Annotated[tuple[Installed[PseudoLabelerSpec], ...], Field(min_length=1)] = (
+        ThresholdScheduleSpec(),
+    )
+    """Each labels as in its first round. The round's own settings are the chain's."""
+
+    def build(self) -> PseudoLabeler:
+        from .chain import Chain
+
+        return Chain([labeler.build() for labeler in self.labelers])
 
 
 class ExpansionSpec(PseudoLabelerSpec):

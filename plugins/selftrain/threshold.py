@@ -13,4 +13,4 @@ class Threshold(PseudoLabeler):
     def select(self, detections: Boxes) -> Boxes:
         floor = self.threshold if self.ignore_above is None else self.ignore_above
         kept = detections[detections.score >= min(floor, self.threshold)]
-        return replace(kept, crowd=kept.score < self.threshold)
+        return replace(kept, crowd=kept.crowd | (kept.score < self.threshold))

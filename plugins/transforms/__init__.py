@@ -1,1 +1,10 @@
-"""Transforms of training batches."""
+"""Transforms."""
+
+from dafw.plugin import TransformSpec, hookimpl
+
+from .specs import MosaicSpec, RecolourSpec
+
+
+@hookimpl
+def dafw_transforms() -> list[type[TransformSpec]]:
+    return [MosaicSpec, RecolourSpec]

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from dafw.config.data import DataRef, Domain
+from dafw.config.models import publisher
 from dafw.config.recipe import Recipe
-from dafw.data.classes import used_classes, with_classes
+from dafw.data.classes import unmatched_rules, used_classes, with_classes
 from dafw.data.formats import Purpose
 from dafw.errors import UserError, abridge, suggest
 from dafw.pipeline.inputs import Inputs
@@ -53,7 +54,11 @@ class Domains:
             for target in self.targets
             if (test := self.tests.get(target.name))
             and any(
-                was_footage(self.inputs.labelled_set(test).images, self.inputs.image_set(images))
+                was_footage(
+                    self.inputs.labelled_set(test).images,
+                    self.inputs.image_set(images),
+                    self.inputs,
+                )
                 for images in footage
             )
         ]
@@ -75,6 +80,7 @@ class Domains:
         learnt = [*self.trained, *(part for parts in self.reviewed.values() for part in parts)]
         for part in (*learnt, *self.tests.values()):
             with_classes(inputs.labelled_set(part), self.classes, part.ref.path)
+        self._check_rules([*learnt, *self.source_labels, *self.tests.values()])
         for test in self.tests.values():
             for part in learnt:
                 refuse_leak(test, part, inputs)
@@ -92,6 +98,16 @@ class Domains:
                 f"Not every source labels {abridge(sorted(partly))}, which {recipe.detector.type} "
                 "would learn as background there. Drop that with data.classes, or use one source."
             )
+
+    def _check_rules(self, parts: Sequence[Labelled]) -> None:
+        """A model's own names may be what a rule is for, and these are checked with the model."""
+        recipe, data = self.recipe, self.recipe.data
+        if recipe.teacher or publisher(recipe.detector.weights):
+            return
+        seen = [name for part in parts for name in self.inputs.labelled_set(part).given_names]
+        rules = {old: new for old, new in data.classes.items() if old != new}
+        for message in unmatched_rules(rules, [*seen, *data.class_names]):
+            self.inputs.warn_once(f"data.classes: {message}")
 
     def _named(self, wanted: Sequence[int | str]) -> list[Domain]:
         known: dict[int | str, Domain] = {target.name: target for target in self.targets}

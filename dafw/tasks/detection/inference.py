@@ -19,7 +19,7 @@ from dafw.pipeline.stage import Workshop
 if TYPE_CHECKING:
     from dafw.tasks.detection.kinds import Compare, Predict
 
-COMPARED_IMAGES = 96  # of each domain
+COMPARED_IMAGES = 32  # of each domain
 
 
 def predict(stage: Predict, shop: Workshop) -> dict[str, Any]:

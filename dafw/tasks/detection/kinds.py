@@ -73,6 +73,7 @@ class TrainDetector(Stage):
     tile_scale: float | None = None
     classes: list[Category]
     labelled: list[Labelled]  # the sources, or an oracle's targets
+    oracle: bool = False
     targets: list[Images]
     reviewed: list[Labelled] = []  # the targets' few labelled frames
     tests: dict[str, Labelled] = {}  # only to plot, by the journal's names of their domains
@@ -151,6 +152,7 @@ class Outsider(Settings):
 
     model: ModelRef | None = None
     detector: Installed[DetectorSpec] | None = None  # the model's, so that its code is in the key
+    image_size: tuple[int, int] | None = None
     predictions: UserPath | None = None
     names: ClassMap
 

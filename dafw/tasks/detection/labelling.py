@@ -25,6 +25,8 @@ from dafw.tasks.detection.overview import describe
 if TYPE_CHECKING:
     from dafw.tasks.detection.kinds import Label
 
+FOUND = 0.25  # the score at which a teacher has found something
+
 
 def label(stage: Label, shop: Workshop) -> dict[str, Any]:
     assert isinstance(stage.labeler, PseudoLabelerSpec)
@@ -44,6 +46,8 @@ def label(stage: Label, shop: Workshop) -> dict[str, Any]:
         teachers.models.append(Adviser(predictor, in_our_classes))
     elif outsider and outsider.predictions:
         teachers.stored = _read(outsider.predictions, stage)
+    if not teachers.stored:
+        teachers.image_size = teachers.models[0].predictor.model.blueprint.image_size
     labels = stage.labeler.build().label(images, teachers).sorted()
     write_boxes(shop.folder, labels)
     summary = describe(images, stage.classes, labels[~labels.crowd], shop)
@@ -61,26 +65,35 @@ class Teachers:
 
     def __init__(self, spec: PseudoLabelerSpec) -> None:
         self.spec, self.best_score = spec, 0.0
+        self.image_size: tuple[int, int] | None = None
+        self._voters: dict[int, set[int]] = {}
         self.models: list[Adviser] = []
         self.stored: tuple[ImageSet, Boxes] | None = None
 
     def __call__(self, images: ImageSet, view: View | None = None) -> Boxes:
         views = [view] if view else list(dict.fromkeys(self.spec.views))
         opinions = [self._ask(adviser, images, views, not view) for adviser in self.models]
-        found = merge_views(opinions + self._stored(images))
+        found = self._merged(opinions + self._stored(images))
         self.best_score = float(found.score.max(initial=self.best_score))
         return found
 
     def in_pixels(self, images: Sequence[Tensor], view: View) -> Boxes:
-        return merge_views(
+        return self._merged(
             [a.in_our_classes(a.predictor.in_pixels(images, view)) for a in self.models]
         )
 
-    def scale(self, size: Sequence[int]) -> float | None:
-        if self.stored:
-            return None
+    def scale(self, size: Sequence[int]) -> float:
         blueprint = self.models[0].predictor.model.blueprint
         return max(np.divide(blueprint.image_size, size).min(), blueprint.tile_scale or 0)
+
+    def _merged(self, opinions: Sequence[Boxes]) -> Boxes:
+        """A teacher that has not yet found a class anywhere has no vote on it."""
+        for number, found in enumerate(opinions):
+            for label in np.unique(found.label[found.score >= FOUND]).tolist():
+                self._voters.setdefault(label, set()).add(number)
+        merged = merge_views(opinions)
+        voters = [len(self._voters.get(label, opinions)) for label in merged.label.tolist()]
+        return replace(merged, score=(merged.score * len(opinions) / voters).clip(max=1))
 
     def _ask(self, adviser: Adviser, images: ImageSet, views: list[View], own: bool) -> Boxes:
         found = merge_views([adviser.predictor(images, view) for view in views])

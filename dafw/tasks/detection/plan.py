@@ -3,7 +3,6 @@
 fit_translator → translate → train → (label → train)* → stamp → predict → score
 """
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -39,8 +38,6 @@ ESTIMATE_VIEWS = View(), View(flip=True)
 # How many of each target's images are read for:
 ESTIMATE_IMAGES, THRESHOLD_IMAGES = 128, 24
 COMPARED_STRIDE = 16
-
-log = logging.getLogger("dafw")
 
 
 class DetectionPlanner:
@@ -108,6 +105,7 @@ class DetectionPlanner:
             "tile_scale": scale if tiled else None,
             "classes": domains.classes,
             "labelled": domains.trained,
+            "oracle": bool(recipe.oracle),
             "targets": targets,
             "tests": self._plotted_tests() if recipe.train.test_every else {},
             "seed": self.trial.seed,
@@ -191,10 +189,15 @@ class DetectionPlanner:
             blueprint, lack = teacher_lacks(teacher.model, self.domains.classes, names)
             if lack and not teacher.with_source:
                 raise UserError(lack)
-            if lack and camera is self.domains.adapt_to[0]:
-                log.warning(lack)
+            if lack:
+                self.inputs.warn_once(lack)
             self.provenance |= blueprint.provenance
-            return Outsider(model=teacher.model, detector=blueprint.detector, names=names)
+            return Outsider(
+                model=teacher.model,
+                detector=blueprint.detector,
+                image_size=blueprint.image_size,
+                names=names,
+            )
         if not teacher or teacher.predictions is None:
             return None
         if not (file := teacher.predictions.get(camera.name)):

@@ -62,9 +62,10 @@ def _source(stage: TrainDetector, shop: Workshop) -> Stream:
     return Stream(
         labelled_images(sets),
         stage.train.source_batch,
+        "labelled" if stage.oracle else "source",
         loss_weight=stage.round.labeler.source_weight if stage.round else 1,
         # An oracle's cameras label the same classes, though some may not occur in each.
-        known_classes=None if known.all() or stage.provenance.oracle else known,
+        known_classes=None if known.all() or stage.oracle else known,
     )
 
 
