@@ -8,7 +8,7 @@ BIN := .venv/bin
 ISOLATE ?= tests/without-network
 DETECTRON2 ?= .detectron2
 
-.PHONY: install run test lint bench
+.PHONY: install run suite test lint bench
 
 install: .venv/installed
 
@@ -21,10 +21,15 @@ install: .venv/installed
 run: install
 	$(BIN)/dafw run experiments/ablation_c3.yaml
 
+# DATA holds the four sets that docs/results.md describes.
+suite: install
+	for shift in pedestrians thermal cars blood; do \
+		$(BIN)/dafw adapt --with suite/$$shift --out runs/suite/$$shift $(SUITE) || exit; done
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy dafw plugins examples/dafw-coral/dafw_coral.py
+	$(BIN)/mypy dafw plugins examples/*/dafw_*.py
 	$(BIN)/lint-imports
 
 test: lint

@@ -10,5 +10,7 @@ variants:
     aligners: [{type: grl, levels: [c3], domains: binary}]
   mda_c3:
     aligners: [{type: grl, levels: [c3], domains: multiclass}]
+  mda_c3_paper:  # the authors' discriminator; the rows above use dafw's `moments`
+    aligners: [{type: grl, levels: [c3], domains: multiclass, discriminator: paper, weight: 0.2}]
   mda_p3:
     aligners: [{type: grl, levels: [p3], domains: multiclass}]

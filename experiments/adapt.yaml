@@ -9,7 +9,7 @@ working_threshold: true
 previewed: 48
 
 defaults:
-  box_probe: {backbone: {type: vit, depths: 4}, box_voting: true, whole_image: false}
+  box_probe: {backbone: {type: vit, depths: 4}, refine: true, box_voting: true, whole_image: false}
 
 variants:
   source_only:

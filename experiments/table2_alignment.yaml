@@ -20,6 +20,8 @@ variants:
     aligners: [{type: da_retinanet}]
   mda_retinanet:
     aligners: [{type: grl}]
+  mda_retinanet_paper:  # the authors' discriminator; `grl` has dafw's `moments` by default
+    aligners: [{type: grl, discriminator: paper, weight: 0.2}]
   mda_retinanet_st:
     aligners: [{type: grl}]
     pseudo_labeler: {type: threshold_schedule, thresholds: [0.75, 0.8, 0.85, 0.9]}
@@ -44,6 +46,7 @@ published:
     cdssl: {HoloLens: 28.66, GoPro: 45.33}
     da_retinanet: {HoloLens: 31.63, GoPro: 48.37}
     mda_retinanet: {HoloLens: 34.97, GoPro: 50.81}
+    mda_retinanet_paper: {HoloLens: 34.97, GoPro: 50.81}
     mda_retinanet_st: {HoloLens: 54.36, GoPro: 59.51}
     faster_rcnn_oracle_h: {HoloLens: 91.97, GoPro: 76.88}
     faster_rcnn_oracle_g: {HoloLens: 68.65, GoPro: 89.21}

@@ -16,7 +16,7 @@ from dafw.tasks.detection.kinds import TrainDetector
 from dafw.tasks.planning import plan
 
 TABLES = {
-    "table2_alignment": 12,
+    "table2_alignment": 13,
     "table3_cyclegan": 12,
     "table4_levels": 16,
     "table5_thresholds": 4,
@@ -63,7 +63,7 @@ def write_obj_mda(root):
 def write_cityscapes(root):
     for split in ("train", "val", "test"):
         frame = f"{split}/ulm/ulm_000000_000019"
-        write_image(root / f"leftImg8bit/{frame}_leftImg8bit.png")
+        write_image(root / f"leftImg8bit/{frame}_leftImg8bit.png", colour=(40 * len(split), 0, 0))
         for beta in (0.005, 0.01, 0.02):
             write_image(
                 root / f"leftImg8bit_foggy/{frame}_leftImg8bit_foggy_beta_{beta}.png",
@@ -79,7 +79,9 @@ def write_cityscapes(root):
 def write_voc_set(root, classes, splits):
     for split in splits or ["all"]:
         name = f"{root.name}_{split}"
-        write_image(root / f"JPEGImages/{name}.jpg")
+        write_image(
+            root / f"JPEGImages/{name}.jpg", colour=(0, 25 * len(split), 20 * len(root.name))
+        )
         write_voc(root / f"Annotations/{name}.xml", [(c, 1, 1, 20, 20) for c in classes])
         if splits:
             write_text(root / f"ImageSets/Main/{split}.txt", name)

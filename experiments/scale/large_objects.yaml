@@ -7,4 +7,7 @@ train: {source_batch: 8, pool: null, lr: 2.0e-3, augment: {zoom: [0.65, 1.5], st
 
 defaults:
   box_probe:
-    {backbone: {type: vit, depths: 2, learning_blocks: 0}, box_voting: false, whole_image: true}
+    backbone: {type: vit, depths: 2, learning_blocks: 0}
+    refine: false
+    box_voting: false
+    whole_image: true

@@ -31,6 +31,7 @@ from ..ops.cells import cells
 from .assignment import assign, overlaps, real_objects
 from .boxes import clip
 from .losses import quality_focal_loss
+from .refiner import Refiner
 from .specs import BoxProbeSpec
 from .token_pyramid import TokenPyramid, conv_block
 
@@ -42,6 +43,8 @@ FIRST_SIDE = 3
 #: The length to which the probe's inputs are scaled, which sets how fast it learns.
 PROBE_LENGTH = 10
 PROBED_GUESSES = 32  # of each image in training, beside its true boxes
+REFINED_GUESSES = 48  # likewise, each moved at random by this share of its sides:
+JITTER = 0.08
 CANDIDATES, CANDIDATE_IOU, MIN_OBJECTNESS = 1000, 0.6, 0.02
 #: In an image whose set leaves out a class, so many cells are checked for objects of that class.
 SUSPECTS = 128
@@ -65,6 +68,8 @@ class BoxProbe(Detector):
             self.detail = nn.Sequential(*patches, conv_block(DETAIL_WIDTH, spec.width, 2))
         output = nn.Conv2d(spec.width, 5, 3, padding=1)  # objectness, shift and log size
         self.finder = nn.Sequential(conv_block(spec.width, spec.width), output)
+        if spec.refine:
+            self.refiner = Refiner(spec.width)
         self.probe = nn.Linear((1 + spec.whole_image) * widths[-1] + context_size, num_classes)
         with torch.no_grad():
             output.weight.normal_(std=0.01)
@@ -111,9 +116,15 @@ class BoxProbePass(Pass):
             counted = counted * self._blame(known).maximum(quality.sign())
         losses = {"object": (quality_focal_loss(logits, quality) * counted).sum() / total}
         if self.batch.regress:
-            # torchvision's loss of this name would make the host wait for a GPU.
-            giou = generalized_box_iou(boxes[:, :, None], wanted[:, :, None])[:, :, 0, 0]
-            losses["box"] = BOX_WEIGHT * ((1 - giou) * quality).sum() / total
+            losses["box"] = _box_loss(boxes, wanted, quality)
+        if self.batch.regress and self.detector.spec.refine:
+            weights, best = quality.topk(min(REFINED_GUESSES, quality.shape[1]))
+            guesses, wanted = (
+                b.take_along_dim(best[..., None], 1) for b in (boxes.detach(), wanted)
+            )
+            sides = (guesses[..., 2:] - guesses[..., :2]).repeat(1, 1, 2)
+            refined = self._refined(guesses + JITTER * sides * torch.randn_like(guesses))
+            losses["refined_box"] = _box_loss(refined, wanted, weights.sqrt())
         if not self.batch.notes.get("unsure_classes"):
             losses["class"] = self._class_loss(targets)
         return losses
@@ -142,6 +153,7 @@ class BoxProbePass(Pass):
         logits, boxes, _ = self._found
         objectness, best = logits.sigmoid().topk(min(CANDIDATES, int(logits.shape[1])))
         boxes = boxes.take_along_dim(best[..., None], dim=1)
+        boxes = self._refined(boxes) if self.detector.spec.refine else boxes
         boxes = torch.stack([clip(own, size) for own, size in zip(boxes, self.batch.sizes)])
         objectness = objectness * (objectness > MIN_OBJECTNESS)
         return boxes, self._classify(boxes).softmax(2) * objectness[..., None]
@@ -168,6 +180,10 @@ class BoxProbePass(Pass):
         half = outputs[..., 3:].clamp(max=4).exp() * points[:, 2:] * FIRST_SIDE / 2
         return outputs[..., 0], torch.cat([centres - half, centres + half], dim=2), points
 
+    def _refined(self, boxes: Tensor) -> Tensor:
+        finest = self.detector.spec.levels[0]
+        return self.detector.refiner(self.features(f"p{finest}"), 2**finest, boxes)
+
     def _classify(self, boxes: Tensor) -> Tensor:
         """Class logits [B, R, classes] of `boxes` [B, R, 4], from their tokens and the image's."""
         grid, summary = self._encoded
@@ -187,3 +203,9 @@ class BoxProbePass(Pass):
             inputs.append(self.context()[:, None])
         for_each_box = [part.expand(-1, boxes.shape[1], -1) for part in inputs]
         return self.detector.probe(torch.cat(for_each_box, dim=2)).float()
+
+
+def _box_loss(boxes: Tensor, wanted: Tensor, weights: Tensor) -> Tensor:
+    # torchvision's GIoU loss would make the host wait for a GPU.
+    giou = generalized_box_iou(boxes[:, :, None], wanted[:, :, None])[:, :, 0, 0]
+    return BOX_WEIGHT * ((1 - giou) * weights).sum() / weights.sum().clamp(min=1)

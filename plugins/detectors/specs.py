@@ -115,6 +115,8 @@ class BoxProbeSpec(DetectionsSpec):
     """Channels of the pyramid and of the head that finds objects."""
     fine: bool = True
     """Add a level at stride 8, which also reads the pixels. Objects under 48 pixels need it."""
+    refine: bool = False
+    """Estimate each box a second time, from the features across it."""
     box_voting: bool = False
     """Move each box to the mean of the boxes that NMS merges into it."""
     whole_image: bool = True

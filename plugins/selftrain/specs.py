@@ -72,12 +72,13 @@ class CloseUpSpec(PseudoLabelerSpec):
     close_ups: Annotated[int, Field(ge=0, le=64)] = 2
     """The most for each frame."""
     magnification: Annotated[float, Field(gt=1, le=4)] = 2
-    sure_share: Score = 0.58
+    sure_share: Score = 0.52
     """A label scores at least this share of its class's best scores on that camera."""
-    doubtful_share: Score = 0.4
+    doubtful_share: Score = 0.32
     """A detection between this share and that is ignored: it is neither label nor background."""
     lr_factor: PositiveFloat = 0.5
     target_weight: NonNegativeFloat = 1
+    regress: bool = False
     empty_is_background: bool = True
 
     def rounds(self) -> list[Self]:

@@ -25,7 +25,7 @@ class MosaicSpec(TransformSpec):
     """The range of a cutting's scale, for the source."""
     camera_zoom: tuple[PositiveFloat, PositiveFloat] = (0.45, 1.3)
     """And for the cameras. Shrunk, their easy objects become hard ones with the right labels."""
-    stretch: Annotated[float, Field(ge=1, le=4)] = 1.8
+    stretch: Annotated[float, Field(ge=1, le=4)] = 1.4
     """The largest random change of a cutting's aspect ratio, either way."""
 
     def for_objects(self, small: float, large: float) -> dict[str, Any]:

@@ -114,6 +114,8 @@ class Picker:
         }
         if 0 < recipe.train.steps < 2 * self.budget.round_steps:
             labeler["steps"] = math.ceil(recipe.train.steps / 2)
+        if recipe.teacher or not self.sources:
+            labeler["regress"] = True  # its boxes are then the only ones, or better than its own
         spec = recipe.pseudo_labeler
         return {
             "train": {"target_batch": max(recipe.train.source_batch // count, 1)},
