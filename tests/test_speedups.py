@@ -12,7 +12,8 @@ from dafw.data.sets import Category
 from dafw.engine.batches import Batches, Stream
 from dafw.engine.feed import Feed
 from dafw.engine.model import Blueprint, Model
-from dafw.engine.training import Objective
+from dafw.engine.training import Objective, with_room_for_boxes
+from dafw.nn import Targets
 from dafw.testing import example_batch
 from dafw_plugins.detectors import pooling
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec
@@ -121,8 +122,12 @@ def test_a_step_compiles_to_one_graph_and_only_once(kind):
     network(batches, 0)  # fills the stores of anchors and positions
     torch.compiler.reset()
     network.compile_detection(fullgraph=True, backend=lambda g, _: graphs.append(g) or g.forward)
-    for progress in (0.1, 0.2, 0.3):
-        sum(network(batches, progress).values()).backward()
+    for step in range(0, 50, 7):
+        boxes = torch.zeros(step % 30, 4, device="meta")
+        image = boxes, boxes[:, 0].long(), boxes[:, 0].bool()
+        varied = with_room_for_boxes(batches[0]._replace(targets=Targets.of([image] * 2)))
+        losses = network([varied, batches[1]], step / 50)
+    sum(losses.values()).backward()
     assert len(graphs) == 1
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.parallel import DistributedDataParallel
 from torch.optim import SGD, AdamW, Optimizer
 
@@ -87,8 +88,7 @@ def train(
     keep_freed_memory()
     settings, device = feed.settings, feed.device
     objective = Objective(model.place(device).train(), feed, labeler).to(device)
-    if settings.compile and device.type == "cuda":  # a CPU's fast paths depend on the data
-        objective.compile_detection(mode=settings.compile)
+    compiled = False
     optimizer = _optimizer(objective, settings)
     peak_rates = [group["lr"] for group in optimizer.param_groups]
     steps = loop.steps(settings.steps, objective, optimizer)
@@ -104,11 +104,19 @@ def train(
     for step, batches in zip(steps, feed.steps(loop.step, labeler and label)):
         for group, peak in zip(optimizer.param_groups, peak_rates):
             group["lr"] = peak * rate_factor(step, settings)
+        if compiled:
+            torch.compiler.cudagraph_mark_step_begin()
+            batches = [with_room_for_boxes(batch) for batch in batches]
         with autocast(device, settings.mixed_precision):
             losses = forward(batches, step / settings.steps)
         # With no source, a step may hold no label at all.
         if losses:
             loop.update(optimizer, losses, settings.clip_norm)
+        # A CPU's fast paths depend on the data. And the first step runs eagerly, since what a
+        # detector stores then, such as anchors, must not be made inside a CUDA graph.
+        if settings.compile and device.type == "cuda" and not compiled:
+            objective.compile_detection(mode=settings.compile)
+            compiled = True
         loop.record({"learning_rate": optimizer.param_groups[0]["lr"], **objective.readings()})
         if labeler:
             labeler.update(model)
@@ -118,6 +126,17 @@ def train(
             model.train()
     if labeler:
         labeler.finish(model)
+
+
+def with_room_for_boxes(batch: Batch) -> Batch:
+    """Padded to one of few lengths, since each new shape is compiled anew."""
+    if not (targets := batch.targets):
+        return batch
+    count = targets.labels.shape[1]
+    more = next(room for room in (32 * 4**n for n in range(9)) if room >= count) - count
+    boxes, crowd = F.pad(targets.boxes, (0, 0, 0, more)), F.pad(targets.crowd, (0, more))
+    labels = F.pad(targets.labels, (0, more), value=-1)
+    return batch._replace(targets=targets._replace(boxes=boxes, labels=labels, crowd=crowd))
 
 
 def rate_factor(step: int, settings: Train) -> float:

@@ -12,7 +12,7 @@ from dafw.nn.detector import Detector, Pass, once
 from dafw.nn.loop import Loop
 from dafw.nn.pixels import read_pixels
 from dafw.nn.pseudo_labeler import Detect, OnlineLabeler, PseudoLabeler
-from dafw.nn.suppression import Suppression, suppress, suppress_by_class
+from dafw.nn.suppression import Suppression, greedy, intersections, suppress, suppress_by_class
 from dafw.nn.transform import Transform
 from dafw.nn.translator import Translator
 from dafw.nn.weights import download_weights, load_weights, read_weights
@@ -45,6 +45,8 @@ __all__ = [
     "calibrated",
     "class_key",
     "download_weights",
+    "greedy",
+    "intersections",
     "load_weights",
     "masked_mean",
     "merge_views",

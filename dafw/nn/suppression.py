@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torchvision.ops import box_area, nms
@@ -59,8 +60,17 @@ def overlapping(rows: Tensor, columns: Tensor, iou: float) -> Tensor:
     return common > iou * (box_area(rows)[:, None] + box_area(columns) - common)
 
 
-def intersections(rows: Tensor, columns: Tensor) -> Tensor:
-    """[N, K] areas. One axis at a time: torchvision's way is ten times slower in onnxruntime."""
-    (x1, y1, x2, y2), (left, top, right, bottom) = rows[:, None].unbind(2), columns.unbind(1)
-    width, height = x2.minimum(right) - x1.maximum(left), y2.minimum(bottom) - y1.maximum(top)
-    return width.relu() * height.relu()
+def intersections(first: Tensor, second: Tensor) -> Tensor:
+    """[..., M, N] the areas that boxes [..., M, 4] and [..., N, 4] share."""
+    ax1, ay1, ax2, ay2 = first[..., :, None, :].unbind(-1)
+    bx1, by1, bx2, by2 = second[..., None, :, :].unbind(-1)
+    width = (ax2.minimum(bx2) - ax1.maximum(bx1)).clamp_(min=0)
+    return width * (ay2.minimum(by2) - ay1.maximum(by1)).clamp_(min=0)
+
+
+def greedy(clashes: np.ndarray) -> np.ndarray:
+    """[N] which of N ranked boxes stay, if one that stays removes the later ones in its row."""
+    kept = np.ones(len(clashes), bool)
+    for row, removed in enumerate(np.triu(clashes, 1)):
+        kept &= ~(removed & kept[row])
+    return kept

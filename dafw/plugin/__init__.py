@@ -4,7 +4,7 @@ A spec holds a method's settings and builds the object that does the work (see `
 """
 
 from dafw.errors import UserError
-from dafw.plugin.base import Spec, hookimpl
+from dafw.plugin.base import SMALL_SIDE, Spec, hookimpl
 from dafw.plugin.classification import ClassifierSpec, EncoderSpec, SubspaceSpec
 from dafw.plugin.detection import (
     AlignerSpec,
@@ -21,6 +21,7 @@ from dafw.plugin.self_training import OnlineLabelerSpec, PseudoLabelerSpec, Self
 from dafw.settings import Settings, UserPath
 
 __all__ = [
+    "SMALL_SIDE",
     "AlignerSpec",
     "BackboneSpec",
     "ClassifierSpec",

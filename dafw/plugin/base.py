@@ -10,6 +10,8 @@ from dafw.settings import Settings
 hookimpl = pluggy.HookimplMarker("dafw")
 #: The base class of each kind of method, entered as it is defined.
 KINDS: dict[str, type[Spec]] = {}
+#: An object with a shorter side than this, three of a transformer's patches, counts as small.
+SMALL_SIDE = 48
 
 
 class Spec(Settings):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from dafw.nn import Targets
+from dafw.nn import Targets, intersections
 
 MAX_LOG_GROWTH = math.log(1000 / 16)
 # Matching goes through the batch in pieces of at most this many anchor-box pairs.
@@ -37,8 +37,7 @@ def match(anchors: Tensor, targets: Targets, low: float, high: float, claim_best
 def _match(anchors: Tensor, targets: Targets, low: float, high: float, claim_best: bool) -> Match:
     ax1, ay1, ax2, ay2 = anchors[:, None].unbind(3)  # [B, 1, A]
     bx1, by1, bx2, by2 = targets.boxes[:, :, None].unbind(3)  # [B, M, 1]
-    overlap = (ax2.minimum(bx2) - ax1.maximum(bx1)).clamp_(min=0)
-    overlap *= (ay2.minimum(by2) - ay1.maximum(by1)).clamp_(min=0)  # [B, M, A]
+    overlap = intersections(targets.boxes, anchors)  # [B, M, A]
     anchor_area = (ax2 - ax1) * (ay2 - ay1)
     iou = overlap / (anchor_area + (bx2 - bx1) * (by2 - by1) - overlap).clamp_(min=1e-9)
 

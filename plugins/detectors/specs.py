@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
-from dafw.plugin import BackboneSpec, DetectorSpec, Tap
+from dafw.plugin import SMALL_SIDE, BackboneSpec, DetectorSpec, Tap
 
 from ..backbones.specs import AnyBackbone, Stage, backbone_spec
 
@@ -131,7 +131,7 @@ class BoxProbeSpec(DetectionsSpec):
         return backbone_spec(self.backbone).frozen()
 
     def for_objects(self, small: float, large: float) -> dict[str, Any]:
-        return {"fine": small < 48}
+        return {"fine": small < SMALL_SIDE}
 
     def taps(self) -> dict[str, Tap]:
         return {f"p{level}": Tap(self.width, 2**level) for level in self.levels}

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dafw.nn import Boxes, PseudoLabeler
+from dafw.nn import Boxes, PseudoLabeler, greedy
 
 # The many faint detections would add up to objects that are not there.
 FAINT = 0.2
@@ -46,11 +46,9 @@ def single_objects(ranked: Boxes) -> np.ndarray:
     single = [np.zeros(0, bool)]
     for image in np.unique(ranked.image):
         own = ranked.in_image(image)
-        keep = np.ones(len(own), bool)
-        inside = own.overlaps(replace(own, crowd=keep))  # the share of each row in each column
-        for row, clashes in enumerate(np.triu((inside.T > PART_SHARE) | (inside > GROUP_SHARE), 1)):
-            keep &= ~(clashes & keep[row])
-        single.append(keep)
+        # The share of each row's box that lies in each column's.
+        inside = own.overlaps(replace(own, crowd=np.ones(len(own), bool)))
+        single.append(greedy((inside.T > PART_SHARE) | (inside > GROUP_SHARE)))
     return np.concatenate(single)
 
 

@@ -11,10 +11,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dafw.nn import Boxes, Detect, ImageSet, PseudoLabeler, calibrated, merge_views, read_pixels
-from dafw.plugin import View
+from dafw.plugin import SMALL_SIDE, View
 
 from .auto_threshold import single_objects
-from .specs import SMALL_SIDE, CloseUpSpec
+from .specs import CloseUpSpec
 
 #: A close-up has this share of the teacher's image size, and so a third of its pixels.
 CANVAS = View(zoom=0.58)

@@ -4,13 +4,12 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from dafw.plugin import Installed, OnlineLabelerSpec, PseudoLabelerSpec, View
+from dafw.plugin import SMALL_SIDE, Installed, OnlineLabelerSpec, PseudoLabelerSpec, View
 
 if TYPE_CHECKING:
     from dafw.nn import Detector, OnlineLabeler, PseudoLabeler
 
 Score = Annotated[float, Field(ge=0, le=1)]
-SMALL_SIDE = 48  # pixels: three of a transformer's patches
 
 
 class ThresholdScheduleSpec(PseudoLabelerSpec):

@@ -14,6 +14,7 @@ from dafw.config.yaml import read_yaml
 from dafw.engine import tiles
 from dafw.errors import UserError
 from dafw.pipeline.inputs import Inputs
+from dafw.plugin import SMALL_SIDE
 from dafw.tasks.detection.domains import Domains
 from dafw.verbs.adapt import sizing
 from dafw.verbs.adapt.request import ADAPTED, Request
@@ -84,7 +85,7 @@ class Picker:
         small, large = self.object_sides(size)
         from_source = not (self.request.model or recipe.teacher or self.request.labels)
         reads_shift = "class_shift" in recipe.detector.reads_notes
-        if final and from_source and small >= sizing.LARGE_SIDE and reads_shift:
+        if final and from_source and small >= SMALL_SIDE and reads_shift:
             steps = sizing.steps_on_whole_images(self.sources, len(self.classes), size, self.budget)
             picks = reduce(
                 merge, [picks, _shipped("scale/large_objects"), {"train": {"steps": steps}}]

@@ -15,8 +15,6 @@ AMPLE_SIDE = 32
 AMPLE_PLAIN_SIDE = 56
 # Where they would shrink to less than this, a frame is searched in tiles.
 LEAST_PLAIN_SIDE = 24
-# If nine objects in ten are larger, nothing is gained by a closer look.
-LARGE_SIDE = 48
 MIN_PIXELS = 224 * 224
 MAX_ENLARGEMENT = 2
 MAX_TILE_SCALE = 1.35

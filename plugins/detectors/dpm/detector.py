@@ -7,7 +7,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor
 
-from dafw.nn import Batch, Detections, Detector, Example, Loop, Pass
+from dafw.nn import Batch, Detections, Detector, Example, Loop, Pass, greedy, intersections
 
 from ..boxes import clip
 from .filters import PART, Filters
@@ -104,12 +104,9 @@ class DpmPass(Pass):
 
 def _suppress(boxes: Tensor, labels: Tensor) -> list[int]:
     """The boxes to keep, of `boxes` that come best first."""
-    sides = boxes[:, None, 2:].minimum(boxes[:, 2:]) - boxes[:, None, :2].maximum(boxes[:, :2])
-    shared = sides.clamp(min=0).prod(2)
-    covers = (shared >= SUPPRESSED_SHARE * shared.diagonal()) & (labels[:, None] == labels)
-    gone, keep = (shared.diagonal() == 0).cpu().numpy(), []
-    for row, covered in enumerate(covers.cpu().numpy()):
-        if not gone[row]:
-            keep.append(row)
-            gone |= covered
-    return keep
+    shared = intersections(boxes, boxes)
+    areas = shared.diagonal()
+    covers = (
+        (shared >= SUPPRESSED_SHARE * areas) & (labels[:, None] == labels) & (areas[:, None] > 0)
+    )
+    return (greedy(covers.cpu().numpy()) & (areas > 0).cpu().numpy()).nonzero()[0].tolist()
