@@ -76,10 +76,12 @@ def recipes():
     return load_experiment("out/experiment.yaml").variants
 
 
-def test_large_objects_get_zoomed_tokens_in_place_of_mosaics_and_close_ups(data):
-    outcome = dafw.adapt(**data, set=[*QUICK, "data.image_size=[256, 384]", "gap=false"])
-    assert not any(stage["kind"] == "label" for stage in outcome.stages)
-    assert all(r.train.augment.zoom != (1, 1) and not r.transforms for r in recipes().values())
+@pytest.mark.parametrize(("scouted", "large"), [(25, True), (5, False), (None, False)])
+def test_only_large_objects_in_every_domain_go_without_mosaics(scouted, large, data, monkeypatch):
+    monkeypatch.setattr("dafw.verbs.adapt.picking.scout", lambda *given: [scouted])
+    monkeypatch.setattr("dafw.verbs.adapt.verb.expected_seconds", lambda *given: 0)
+    outcome = dafw.adapt(**data, set=[*QUICK, "data.image_size=[256, 384]"], dry_run=True)
+    assert any(stage["kind"] == "label" for stage in outcome.stages) != large
 
 
 def test_the_budget_of_a_gpu_trains_the_backbone(data, tmp_path):
@@ -170,7 +172,7 @@ def source_of(size, side):
         ((1080, 1920), 20, None, "cuda", (736, 1280)),
         ((1920, 1080), 20, None, "cpu", (896, 512)),
         ((1080, 1920), 600, 600, "cpu", (160, 288)),
-        ((1080, 1920), 600, 170, "cpu", (352, 640)),
+        ((1080, 1920), 600, 180, "cpu", (384, 672)),
         ((96, 128), 5, None, "cuda", (192, 256)),
     ],
 )
@@ -181,7 +183,7 @@ def test_the_image_size_follows_the_objects_of_both_domains(
     assert sizing.choose_image_size(*given, sizing.BUDGETS[device]) == expected
 
 
-@pytest.mark.parametrize(("side", "expected"), [(400, None), (None, None), (50, 1.12)])
+@pytest.mark.parametrize(("side", "expected"), [(400, None), (None, None), (50, 1.28)])
 def test_tiles_are_picked_only_where_objects_would_vanish(side, expected):
     given = [source_of((720, 1280), 80)], [images_of((2160, 3840))], [side]
     assert sizing.choose_tile_scale(*given, (512, 896)) == expected

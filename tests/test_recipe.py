@@ -14,6 +14,7 @@ from dafw.metrics.working import working_threshold
 from dafw.nn import Batch, Boxes, ImageSet, Loop, Suppression, Targets, suppress
 from dafw.tasks.detection.streams import labelled_images
 from dafw.testing import example_batch
+from dafw_plugins.aligners.specs import MeanShiftSpec
 from dafw_plugins.detectors.specs import BoxProbeSpec, FasterRcnnSpec, RetinaNetSpec
 from dafw_plugins.selftrain.specs import CloseUpSpec
 from dafw_plugins.transforms.specs import MosaicSpec
@@ -130,9 +131,16 @@ def test_unsure_classes_teach_the_same_whatever_they_are(spec):
 
 
 def test_a_method_that_would_do_nothing_is_refused(experiment):
-    idle = {"aligners": [{"type": "mean_shift", "only_naming": True}]}
-    with pytest.raises(dafw.UserError, match="`only_naming: true` would do nothing with retinanet"):
-        dafw.run(experiment, set=idle, dry_run=True)
+    idle = {"detector.type": "dpm", "pseudo_labeler": {"type": "magnifier"}}
+    with pytest.raises(dafw.UserError, match="`classify: false` would do nothing with dpm"):
+        dafw.run(experiment, only=["source_only"], set=idle, dry_run=True)
+
+
+def test_the_mean_shift_moves_the_pixels_where_there_are_no_tokens():
+    source = example_batch()
+    aligner = MeanShiftSpec(share=1, only_naming=True).build({}, [0, 1])
+    moved = aligner.prepare([source, source._replace(images=source.images / 2)])[0]
+    assert moved.images[0].mean() < source.images[0].mean() - 0.15
 
 
 def test_the_mean_shift_acts_under_colour_jitter(experiment):

@@ -15,9 +15,8 @@ from dafw.engine.model import Blueprint, Model
 from dafw.engine.training import Objective, with_room_for_boxes
 from dafw.nn import Targets
 from dafw.testing import example_batch
-from dafw_plugins.detectors import pooling
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec
-from dafw_plugins.ops import winograd
+from dafw_plugins.ops import pooling, winograd
 from dafw_plugins.translators.specs import CycleGanSpec
 
 DETECTORS = {

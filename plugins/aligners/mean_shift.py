@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from dafw.nn import Aligner, Batch, Encoded, Pass, masked_mean
-from dafw.plugin import UserError
 
 from .specs import MeanShiftSpec
 
@@ -49,9 +48,7 @@ class MeanShift(Aligner):
         moved = torch.rand(len(targets), 1, device=device) < self.spec.share
         parts = domains[0]
         shifts = ((means[targets] - means[0]) * moved).split([x.shape[1] for x, _ in parts], dim=1)
-        if self.spec.only_naming:
-            if not source.encoded:
-                raise UserError("mean_shift: `only_naming` needs a frozen backbone. Remove it.")
+        if self.spec.only_naming and source.encoded:
             shift = Encoded(shifts[1][..., None, None], shifts[2])
             return [source.noting(class_shift=shift), *batches[1:]]
         images, *encoded = (

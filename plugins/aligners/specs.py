@@ -124,7 +124,7 @@ class MeanShiftSpec(AlignerSpec):
     share: Annotated[float, Field(ge=0, le=1)] = 0.75
     """Of the source's images that are moved."""
     only_naming: bool = False
-    """Move only what `box_probe` names objects from, and not what it finds them in."""
+    """Move only the frozen tokens that objects are classified from. With none, pixels move."""
 
     def leaves_notes(self) -> Mapping[str, str]:
         return {"class_shift": "only_naming: true"} if self.only_naming else {}

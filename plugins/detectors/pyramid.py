@@ -106,6 +106,8 @@ class PyramidPass[AnyDetector: PyramidDetector](Pass):
         backbone = self.detector.backbone
         if not self.detector.stages:
             tokens = backbone.tokens(self.batch).grid
+            if shift := self.batch.notes.get("class_shift"):  # its heads share one pyramid
+                tokens = tokens + shift.grid
             return dict(zip(self.detector.levels, self.detector.fpn(tokens)))
         if tap in self.detector.stages:
             if not isinstance(backbone, ResNet):

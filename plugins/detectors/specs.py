@@ -18,7 +18,7 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 class DetectionsSpec(DetectorSpec):
     """Which boxes a detector gives."""
 
-    reads_notes: ClassVar[tuple[str, ...]] = ("unsure_classes", "known_classes")
+    reads_notes: ClassVar[tuple[str, ...]] = ("unsure_classes", "known_classes", "class_shift")
 
     score_threshold: Fraction = 0.05
     nms_iou: Fraction = 0.5
@@ -104,7 +104,6 @@ class BoxProbeSpec(DetectionsSpec):
     """A transformer with two small heads: one localises objects, and one classifies them."""
 
     weight_names = ("pretrained",)
-    reads_notes = (*DetectionsSpec.reads_notes, "class_shift")
 
     type: Literal["box_probe"] = "box_probe"
     backbone: AnyBackbone = "dinov2_small"

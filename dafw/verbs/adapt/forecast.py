@@ -16,7 +16,6 @@ import torch
 from dafw.cache import Cache
 from dafw.data.boxes import Boxes
 from dafw.data.sets import ImageSet, LabelledSet
-from dafw.engine import tiles
 from dafw.engine.batches import Batches, Stream
 from dafw.engine.blueprint import Blueprint
 from dafw.engine.features import FULL, RESERVED_BYTES, FeatureStore
@@ -31,6 +30,7 @@ from dafw.pipeline.stage import Images, Stage
 from dafw.plugin import PseudoLabelerSpec
 from dafw.tasks.detection.inference import COMPARED_IMAGES
 from dafw.tasks.detection.kinds import Compare, Label, Predict, TrainDetector
+from dafw.verbs.adapt.sizing import canvases
 
 TIMED_STEPS = 4
 #: Building a model and storing what it makes.
@@ -156,10 +156,8 @@ class _Forecast:
 
     def _add_detecting(self, training: TrainDetector, images: Images, more: float = 0) -> None:
         found = self.inputs.image_set(images)
-        pace, size = self._pace(training, found), np.median(found.sizes, axis=0).astype(int)
-        count = len(found) * len(
-            tiles.windows(size.tolist(), training.image_size, self.tile_scale or None)
-        )
+        pace = self._pace(training, found)
+        count = len(found) * canvases(found, training.image_size, self.tile_scale or None)
         first, again = pace.detecting()
         self.seconds += count * again + len(found) * first * more
         self._encode(pace, images.digest, count * (first - again))

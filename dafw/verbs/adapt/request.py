@@ -87,7 +87,8 @@ class Request:
         theirs = unchanged["data"]["class_names"]
         if self.classes and set(map(class_key, self.classes)) != set(map(class_key, theirs)):
             raise UserError(f"{model}: goes on with all its classes, {abridge(theirs, 40)}.")
-        shared = {key: unchanged[key] for key in ("detector", "data", "train")}
+        shared = {key: unchanged[key] for key in ("detector", "train")}
+        shared["data"] = {key: value for key, value in unchanged["data"].items() if value}
         return shared | {"variants": {BASELINE: unchanged}}
 
     def _unchanged(self, model: StrPath, rules: ClassMap) -> Document:

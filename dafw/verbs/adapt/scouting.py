@@ -26,8 +26,10 @@ STEPS, POOL = 120, 16
 FRAMES = 8
 #: Each view is of as many frames as have about this many pixels.
 PIXELS_FOR_A_VIEW = 1.8e6
-#: A frame's best detection counts if it scores this much, and this share of the best of all.
+#: A detection is plain if it scores this much, and this share of its frame's best.
 LEAST_SCORE, SHARE_OF_BEST = 0.3, 0.75
+#: The smallest view is taken whose best scores reach this share of any view's.
+AS_SURE = 0.9
 
 
 class Scout(Stage):
@@ -50,18 +52,23 @@ class Scout(Stage):
         views: list[tuple[tuple[int, int], float | None]] = [(size, None) for size in sizes]
         if sizing.is_shrunk(images, self.largest_size):
             views += [(self.largest_size, scale) for scale in (0.5, 1) if scale > 1.5 * fit]
-        best = []
+        looks = []
         for size, scale in views:
             changes = {"image_size": size, "tile_scale": scale}
             predictor.model.blueprint = predictor.model.blueprint.model_copy(update=changes)
-            pixels = math.prod(size) * (scale / fit if scale else 1) ** 2
-            found = predictor(images.sample(max(int(PIXELS_FOR_A_VIEW / pixels), 1))).ranked()
-            # A tiled frame counts as often as it has canvases.
-            rank = np.arange(len(found)) - found.image.searchsorted(found.image)
-            best.append(found[rank < pixels / math.prod(size)])
-        found = Boxes.join(best)
-        found = found[found.score >= max(SHARE_OF_BEST * found.score.max(initial=0), LEAST_SCORE)]
-        return {"side": float(np.median(np.sqrt(found.sides.prod(axis=1)))) if len(found) else None}
+            count = max(
+                int(PIXELS_FOR_A_VIEW / math.prod(size) / (scale / fit if scale else 1) ** 2), 1
+            )
+            images = images.take(np.arange(min(count, len(images))))
+            found, best = predictor(images), np.zeros(len(images))
+            np.maximum.at(best, found.image, found.score)
+            plain = found[found.score >= np.maximum(SHARE_OF_BEST * best[found.image], LEAST_SCORE)]
+            looks.append((np.sort(best)[-3:].mean(), np.sqrt(plain.sides.prod(axis=1))))
+            images = images.take(np.argsort(-best, kind="stable"))  # dearer views get the best
+        # A brief detector's boxes are rough, but its scores tell well which view suits it.
+        surest = max(score for score, _ in looks)
+        sides = next(sides for score, sides in looks if score >= AS_SURE * surest)
+        return {"side": float(np.quantile(sides, 0.25)) if len(sides) else None}
 
 
 def scout(

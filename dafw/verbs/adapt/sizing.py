@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from dafw.data.sets import ImageSet, LabelledSet
+from dafw.engine import tiles
 from dafw.engine.canvas import SIZE_MULTIPLE
 
 # Sides in pixels. Larger images only cost time once the smallest class's small objects have
 AMPLE_SIDE = 32
 # and a camera's plainest objects, which are all that a scout finds, have
-AMPLE_PLAIN_SIDE = 56
+AMPLE_PLAIN_SIDE = 64
 # Where they would shrink to less than this, a frame is searched in tiles.
 LEAST_PLAIN_SIDE = 24
 MIN_PIXELS = 224 * 224
@@ -115,6 +116,12 @@ def choose_tile_scale(
     # Objects are best found at the scale at which the source shows them.
     scales += [fit_scale(source.images, image_size) for source in sources]
     return round(float(min(max(scales), MAX_TILE_SCALE)), 2)
+
+
+def canvases(images: ImageSet, image_size: Sequence[int], tile_scale: float | None) -> int:
+    """How many a typical one of `images` takes."""
+    typical = np.median(images.sizes, axis=0).astype(int).tolist()
+    return len(tiles.windows(typical, image_size, tile_scale))
 
 
 def is_shrunk(images: ImageSet, image_size: Sequence[int]) -> bool:
