@@ -3,6 +3,7 @@
 It has no published split, so each seed draws its own.
 """
 
+import filecmp
 import hashlib
 import re
 from collections import defaultdict
@@ -52,15 +53,24 @@ def _read(source: Source, letters: str, part: slice, labels: bool) -> Listing:
             map(Path, find_files(folder, IMAGE_SUFFIXES)),
             key=lambda path: _lot(source.ref.seed, path.name),
         )
-        for letter in letters:
-            for image in [path for path in images if re.match(rf"\d+\.?{letter}_", path.name)][
-                part
-            ]:
-                listing.add_image(str(image), label_file=str(file))
-                for box in boxes.get(image.name, ()):
-                    listing.add_box(box, label)
-                if labels and image.name not in boxes:
-                    listing.mark_unlabelled()
+        drawn = {
+            letter: [path for path in images if re.match(rf"\d+\.?{letter}_", path.name)]
+            for letter in DEPICTIONS.values()
+        }
+        # The set holds some pictures twice, and a test split must not repeat a training image.
+        trained = [p for own in drawn.values() for p in own[:TRAINING_IMAGES]] if part.start else []
+        by_size: dict[int, list[Path]] = defaultdict(list)
+        for path in trained:
+            by_size[path.stat().st_size].append(path)
+        for image in (image for letter in letters for image in drawn[letter][part]):
+            if any(filecmp.cmp(image, other, False) for other in by_size[image.stat().st_size]):
+                listing.complain(image, "left out, as a copy of a training image.", fatal=False)
+                continue
+            listing.add_image(str(image), label_file=str(file))
+            for box in boxes.get(image.name, ()):
+                listing.add_box(box, label)
+            if labels and image.name not in boxes:
+                listing.mark_unlabelled()
     return listing
 
 

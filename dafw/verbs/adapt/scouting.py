@@ -29,7 +29,7 @@ PIXELS_FOR_A_VIEW = 1.8e6
 #: A detection is plain if it scores this much, and this share of its frame's best.
 LEAST_SCORE, SHARE_OF_BEST = 0.3, 0.75
 #: The smallest view is taken whose best scores reach this share of any view's.
-AS_SURE = 0.9
+AS_SURE = 0.8
 
 
 class Scout(Stage):
@@ -52,7 +52,7 @@ class Scout(Stage):
         views: list[tuple[tuple[int, int], float | None]] = [(size, None) for size in sizes]
         if sizing.is_shrunk(images, self.largest_size):
             views += [(self.largest_size, scale) for scale in (0.5, 1) if scale > 1.5 * fit]
-        looks = []
+        looks: list[tuple[float, np.ndarray]] = []
         for size, scale in views:
             changes = {"image_size": size, "tile_scale": scale}
             predictor.model.blueprint = predictor.model.blueprint.model_copy(update=changes)
@@ -63,12 +63,17 @@ class Scout(Stage):
             found, best = predictor(images), np.zeros(len(images))
             np.maximum.at(best, found.image, found.score)
             plain = found[found.score >= np.maximum(SHARE_OF_BEST * best[found.image], LEAST_SCORE)]
-            looks.append((np.sort(best)[-3:].mean(), np.sqrt(plain.sides.prod(axis=1))))
+            sides = np.sqrt(plain.sides.prod(axis=1))
+            if looks:  # were its objects any larger, a smaller view would have done
+                sides = sides.clip(
+                    max=sizing.AMPLE_PLAIN_SIDE / (scale or sizing.fit_scale(images, size))
+                )
+            looks.append((np.sort(best)[-3:].mean(), sides))
             images = images.take(np.argsort(-best, kind="stable"))  # dearer views get the best
         # A brief detector's boxes are rough, but its scores tell well which view suits it.
         surest = max(score for score, _ in looks)
         sides = next(sides for score, sides in looks if score >= AS_SURE * surest)
-        return {"side": float(np.quantile(sides, 0.25)) if len(sides) else None}
+        return {"side": float(np.median(sides)) if len(sides) else None}
 
 
 def scout(

@@ -15,7 +15,7 @@ AMPLE_SIDE = 32
 # and a camera's plainest objects, which are all that a scout finds, have
 AMPLE_PLAIN_SIDE = 64
 # Where they would shrink to less than this, a frame is searched in tiles.
-LEAST_PLAIN_SIDE = 24
+LEAST_PLAIN_SIDE = 32
 MIN_PIXELS = 224 * 224
 MAX_ENLARGEMENT = 2
 MAX_TILE_SCALE = 1.35
