@@ -53,7 +53,7 @@ def write_photo_art(root, count):
     for number, name in (("002", "flag"), ("105", "horse")):
         files = [f"{number}{letter}_{n:04}.jpg" for letter in "ap" for n in range(count)]
         for n, file in enumerate(files):
-            write_image(root / f"{number}.{name}" / file, colour=(n, int(number), 0))
+            write_image(root / f"{number}.{name}" / file, (40 + n, 30), (n, int(number), 0))
         write_text(root / f"gt_bb/{number}.txt", "".join(f"{f} 1 2 20 10\r\n" for f in files))
 
 
@@ -145,6 +145,14 @@ def test_bad_feature_files_are_refused():
         np.savez("bad.npz", **arrays)
         with pytest.raises(dafw.UserError, match=message):
             dafw.gap("good.npz", "bad.npz")
+
+
+def test_photo_art_is_tested_on_no_copy_of_a_training_image(tmp_path):
+    write_photo_art(tmp_path, 31)
+    for file in tmp_path.glob("002.flag/*"):
+        write_image(file)
+    test = load_labelled(DataRef(path=tmp_path, split="art_test"), "test", {})
+    assert test.counts() == {"flag": 0, "horse": 1}
 
 
 def test_photo_art_splits_are_seeded_and_disjoint(tmp_path, monkeypatch):
@@ -246,7 +254,7 @@ def test_gap_ranks_domains_against_a_baseline(tmp_path):
     page = (tmp_path / "gap.html").read_text()
     assert page.count("<circle") == 270 and "<far>" not in page
     dafw.gap("here.npz", "near.npz", out="gap.html")
-    with pytest.raises(dafw.UserError, match="not replaced"):
+    with pytest.raises(dafw.UserError, match="will not replace"):
         dafw.gap("here.npz", "near.npz", out="here.npz")
 
 

@@ -200,7 +200,12 @@ def test_coco_weights_fill_all_but_the_class_layers(spec, shape, monkeypatch):
 
     detector = spec(weights="coco", backbone="resnet50", width=256, **shape).build(2, 0)
     stock = get_model(detector.stock_model, weights=None, weights_backbone=None)
-    monkeypatch.setattr("dafw_plugins.detectors.pyramid.get_model", lambda name, weights: stock)
+
+    def download(url, weights_only, **options):
+        assert weights_only
+        return stock.state_dict()
+
+    monkeypatch.setattr("torchvision.models._api.load_state_dict_from_url", download)
     detector.load_pretrained("coco")
     assert torch.equal(
         detector.fpn.layer_blocks[0][0].weight, stock.backbone.fpn.layer_blocks[0][0].weight

@@ -1,5 +1,6 @@
 """The shipped experiments, and the shipped overlays on miniatures of their data sets."""
 
+import hashlib
 from collections import Counter
 
 import pytest
@@ -36,7 +37,11 @@ def write_obj_mda(root):
 
     def write(file, folder, names):
         for name in names:
-            write_image(folder / name, (64, 36), (len(str(folder)), len(name), 9))
+            write_image(
+                folder / name,
+                (64, 36),
+                tuple(hashlib.sha256(str(folder / name).encode()).digest()[:3]),
+            )
         boxes = [
             {"id": n, "image_id": n % 2, "category_id": n, "bbox": [n, 4, 20, 20]}
             for n in range(16)

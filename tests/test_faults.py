@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from functools import partial
 
 import pytest
 import torch
@@ -47,7 +48,11 @@ def test_a_run_stopped_five_times_ends_with_the_weights_of_an_unbroken_one(
     ]
     for pattern, stop in moments:
         arguments = command("run", experiment, "--only", "aligned", *options)
-        with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+        # A job in the background inherits an ignored SIGINT.
+        hearing = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        with subprocess.Popen(
+            arguments, stderr=subprocess.PIPE, text=True, preexec_fn=hearing
+        ) as process:
             wait_for(lambda pattern=pattern: any(cache.glob(pattern)), process)
             process.send_signal(stop)
             assert "Traceback" not in process.communicate()[1]

@@ -22,7 +22,7 @@ IMAGE, BOXES = scene(np.random.default_rng(1))
 def test_the_model_file_describes_itself(model_file):
     with safe_open(model_file, "pt") as file:
         description = json.loads(file.metadata()["dafw"])
-    assert (description["format"], description["image_size"]) == (1, [64, 96])
+    assert (description["format"], description["image_size"]) == (2, [64, 96])
     assert description["classes"] == [{"id": 3, "name": "disc"}, {"id": 7, "name": "square"}]
 
 

@@ -12,8 +12,9 @@ from dafw.plugin.registry import registry
 from dafw_plugins.aligners.specs import GrlSpec
 
 EXAMPLE = (REPOSITORY / "examples/dafw-coral/dafw_coral.py").read_text()
-# Other kinds' names, such as a library's, are words that the core may need.
-METHODS = [name for name, method in registry().methods.items() if method.kind != "backbone"]
+# These methods' names are also ordinary words, or libraries.
+WORDS = {"chain", "close_up", "huggingface", "mosaic", "recolour", "resnet", "timm", "vit"}
+METHODS = registry().methods.keys() - WORDS
 QUICK = {
     "cyclegan": {"steps": 2},
     "box_probe": {"backbone": TINY_VIT},
@@ -90,3 +91,4 @@ def test_the_core_names_no_method():
     files = [file for file in (REPOSITORY / "dafw").rglob("*") if file.suffix in (".py", ".html")]
     assert len(files) > 30
     assert [file.name for file in files if names.search(file.read_text())] == []
+    assert not [word for file in files for word in WORDS if f'"{word}"' in file.read_text()]

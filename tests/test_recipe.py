@@ -175,7 +175,7 @@ def test_a_pool_is_encoded_once_and_resumes_exactly(experiment, cache, tmp_path,
         return f"{out}/source_only/seed0/model.safetensors"
 
     whole = run("whole", (0, 1))
-    assert len([*cache.glob("features/*/*.npz")]) == 4
+    assert len({file.name for file in cache.glob("features/*/*.npz")}) == 4
     monkeypatch.setenv("DAFW_CACHE", str(tmp_path / "other"))
     record = Loop.record
 

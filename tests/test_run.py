@@ -113,7 +113,7 @@ def test_a_round_without_pseudo_labels_says_so(experiment, caplog):
         "round 1, dusk: there is no pseudo-label" in caplog.text
         and "best score was 0." in caplog.text
     )
-    assert "no pseudo-label for fog" in (outcome.out / "report.html").read_text()
+    assert "fog: there is no pseudo-label" in (outcome.out / "report.html").read_text()
 
 
 def test_the_threshold_schedule_selects_and_ignores():

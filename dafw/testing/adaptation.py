@@ -90,8 +90,8 @@ def check_transform(spec: TransformSpec) -> None:
 
 def check_pseudo_labeler(spec: PseudoLabelerSpec) -> None:
     assert spec.rounds(), "there must be at least one round"
-    corners = np.random.default_rng(0).uniform(0, 50, (8, 2)).repeat(5, 0).reshape(8, 5, 2)
-    corners, rows = corners.transpose(1, 0, 2).reshape(40, 2), np.arange(40)
+    corners = np.tile(np.random.default_rng(0).uniform(0, 50, (8, 2)), (5, 1))  # alike in 5 frames
+    rows = np.arange(40)
     found = Boxes.of(rows // 8, np.hstack([corners, corners + 9]), rows % 2, score=1 - rows / 99)
     with tempfile.TemporaryDirectory() as folder:
         images = _clip(Path(folder), 5)

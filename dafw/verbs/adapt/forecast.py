@@ -178,9 +178,9 @@ class _Forecast:
         return self.paces[network]
 
     def _training_behind(self, stage: Stage | None) -> TrainDetector | None:
-        while stage and not isinstance(stage, TrainDetector):
-            stage = self.stages.get(getattr(stage, "model", None) or "")
-        return stage
+        if stage is None or isinstance(stage, TrainDetector):
+            return stage
+        return self._training_behind(self.stages.get(getattr(stage, "model", None) or ""))
 
 
 def _seconds(work: Callable[[], object]) -> float:

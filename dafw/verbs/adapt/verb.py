@@ -73,8 +73,8 @@ def adapt(
         assert key is not None
         return Cache().folder(key) / MODEL
 
-    extras = {MODEL: result, EXPERIMENT: lambda: dump_yaml(_as_document(planned.experiment))}
-    return run_plan(planned, folder, extras)
+    settled = dump_yaml(_as_document(planned.experiment))
+    return run_plan(planned, folder, {MODEL: result, EXPERIMENT: lambda: settled})
 
 
 class _Settings:

@@ -109,8 +109,8 @@ class HuggingFacePass(Pass):
         result = detector.network(**inputs, labels=labels)
         if self.batch.regress:
             return {"set": result.loss}
-        terms = result.loss_dict.items()
-        return {"class": sum(v for k, v in terms if k.startswith(("loss_ce", "loss_vfl")))}
+        terms = [v for k, v in result.loss_dict.items() if k.startswith(("loss_ce", "loss_vfl"))]
+        return {"class": torch.stack(terms).sum()}
 
     def candidates(self) -> tuple[Tensor, Tensor]:
         detector, sizes = self.detector, self.batch.sizes
