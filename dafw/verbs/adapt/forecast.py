@@ -8,6 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -81,12 +82,18 @@ class Pace:
 
 
 def expected_seconds(plan: Plan, device: torch.device) -> float:
-    """Too high if a frozen encoder's features are stored from an earlier run."""
-    forecast = _Forecast(plan, device)
+    """What finished stages have encoded is taken to be stored still."""
+    forecast, cache = _Forecast(plan, device), Cache()
+    done = {key for key in forecast.stages if cache.has(key)}
+    if len(done) == len(forecast.stages):
+        return 0
+    for key in done:
+        forecast.add(forecast.stages[key])
+    stored, forecast.seconds = sum(forecast.once.values()), 0
     for key, stage in forecast.stages.items():
-        if not Cache().has(key):
+        if key not in done:
             forecast.add(stage)
-    return forecast.seconds + sum(forecast.once.values())
+    return forecast.seconds + sum(forecast.once.values()) - stored
 
 
 class _Forecast:
@@ -130,23 +137,23 @@ class _Forecast:
 
     def _add_training(self, stage: TrainDetector) -> None:
         settings = stage.train
-        sets = [
-            (self.inputs.labelled_set(parts[0]).images, settings.source_batch)
+        sets: list[tuple[ImageSet, int, str | None]] = [
+            (self.inputs.labelled_set(parts[0]).images, settings.source_batch, None)
             for parts in (stage.labelled, stage.reviewed)
             if parts
         ]
-        sets += [(self.inputs.image_set(images), settings.target_batch) for images in stage.targets]
-        for number, (images, count) in enumerate(sets if settings.steps else ()):
+        labels = stage.round.labels if stage.round else []
+        for images, key in zip_longest(stage.targets, labels):
+            sets.append((self.inputs.image_set(images), settings.target_batch, key))
+        for images, count, labelling in sets if settings.steps else ():
             pace, draws = self._pace(stage, images), settings.steps * count
             first, again = pace.training()
             self.seconds += draws * again
-            if settings.pool:
-                # A camera's pictures follow its labels, so each round makes its own.
-                pictures = images.digest, count, stage.key if number or not stage.labelled else None
-                self._encode(
-                    pace, pictures, min(settings.pool, settings.steps) * count * (first - again)
-                )
-            elif pace.stores and not stage.transforms:
+            if settings.pool and not (labelling and Cache().has(labelling)):
+                # A camera's pictures follow its labels, so with old labels they are stored.
+                pictures = min(settings.pool, settings.steps) * count
+                self._encode(pace, (images.digest, count, labelling), pictures * (first - again))
+            elif pace.stores and not (settings.pool or stage.transforms):
                 encoding = np.subtract(*pace.detecting())
                 self._encode(
                     pace,

@@ -83,11 +83,13 @@ class Picker:
 
     def _all_large(self, recipe: Recipe) -> bool:
         """Whether the recipe for large objects applies."""
-        detector, request = recipe.detector, self.request
+        detector, request, shape = recipe.detector, self.request, sizing.shape_of(self.cameras)
         return (
             not (request.model or request.labels or recipe.teacher)
             and "class_shift" in detector.reads_notes
             and (detector.stores_features() or self.on_gpu)
+            # A rare class of small objects, which enlarges the images, counts too.
+            and sizing.pixels_for_sources(self.sources, shape) <= 2 * sizing.MIN_PIXELS
             and self.object_sides(recipe.data.image_size)[0] >= SMALL_SIDE
         )
 
@@ -108,6 +110,8 @@ class Picker:
 
     def _amounts(self, recipe: Recipe) -> Document:
         """The cameras share one budget of pictures in a step, and of frames to label."""
+        if not (spec := recipe.pseudo_labeler):
+            return {}
         data, count, steps = recipe.data, len(self.cameras), self.budget.round_steps
         canvases = max(sizing.canvases(c, data.image_size, data.tile_scale) for c in self.cameras)
         wanted = {
@@ -116,12 +120,9 @@ class Picker:
         }
         if recipe.teacher or not self.sources:
             wanted["regress"] = True  # these boxes are then the only ones, or better than its own
-        defaults = {
-            spec.type: {key: value for key, value in wanted.items() if hasattr(spec, key)}
-            for spec in filter(None, [recipe.pseudo_labeler])
-        }
+        own = {key: value for key, value in wanted.items() if hasattr(spec, key)}
         batch = max(recipe.train.source_batch // count, 1)
-        return {"train": {"target_batch": batch}, "defaults": defaults}
+        return {"train": {"target_batch": batch}, "defaults": {spec.type: own}}
 
     def _by_plugin(self, experiment: Experiment) -> Document:
         recipes = {name: r for name, r in experiment.variants.items() if isinstance(r, Recipe)}

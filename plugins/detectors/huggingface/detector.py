@@ -52,7 +52,9 @@ class HuggingFace(Detector):
         if isinstance(weights, Path):
             super().load_pretrained(weights)
             return
-        # Its loader brings older checkpoints' keys up to date.
+        # Its loader brings older checkpoints' keys up to date. Missing ones are an error below.
+        verbosity = logging.get_verbosity()
+        logging.set_verbosity_error()
         loaded, report = self.maker.from_pretrained(
             folder_of(weights.removeprefix("hf:")),
             config=self.network.config,
@@ -61,6 +63,7 @@ class HuggingFace(Detector):
             trust_remote_code=False,
             output_loading_info=True,
         )
+        logging.set_verbosity(verbosity)
         state = {k: v for k, v in loaded.state_dict().items() if k not in report["missing_keys"]}
         load_weights(self.network, state, weights)
 
