@@ -8,7 +8,7 @@ BIN := .venv/bin
 ISOLATE ?= tests/without-network
 DETECTRON2 ?= .detectron2
 
-.PHONY: install run suite test lint bench
+.PHONY: install run suite test test-without-ray lint bench
 
 install: .venv/installed
 
@@ -32,8 +32,12 @@ lint: install
 	$(BIN)/mypy dafw plugins examples/*/dafw_*.py
 	$(BIN)/lint-imports
 
-test: lint
-	$(BIN)/pytest -m 'not ray' --numprocesses 2
+test-without-ray: install
+	$(BIN)/pytest -m 'not ray' --numprocesses 2 --dist worksteal
+
+# Ray's workers give way to other processes, so they get the machine to themselves.
+test: install
+	$(MAKE) --jobs 2 lint test-without-ray
 	$(ISOLATE) $(BIN)/pytest -m ray
 
 $(DETECTRON2):

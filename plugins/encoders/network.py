@@ -65,6 +65,6 @@ def _from_timm(name: str) -> nn.Module:
     # A transformer's position embedding must be told that the size can differ.
     options = {"dynamic_img_size": True} if name.startswith(("vit_", "deit", "eva")) else {}
     try:
-        return timm.create_model(name, num_classes=0, **options)  # type: ignore[arg-type]
+        return timm.create_model(name, num_classes=0, **options)
     except (RuntimeError, TypeError) as error:
         raise UserError(f"encoder.model: timm cannot build {name}: {error}") from None

@@ -87,7 +87,7 @@ def _trace(
     )
     assert program is not None
     limits = {"input_size_limit": _FOLDED_ELEMENTS, "output_size_limit": _FOLDED_ELEMENTS}
-    traced = onnxscript.optimizer.optimize(program.model, **limits)  # type: ignore[arg-type]
+    traced = onnxscript.optimizer.optimize(program.model, **limits)
     proto = ir.to_proto(traced)
     # The exporter notes the source file and line of every node.
     for annotated in (proto, *_annotated(proto.graph)):
