@@ -21,7 +21,11 @@ CROPS = {"small": (128, 128), "medium": (192, 192), "large": (256, 256)}
 SMALL_OBJECTS = 50  # in an image, with sides of 16 to 48 pixels
 # Just under an untrained detector's scores, so that both sides have boxes to decode and suppress.
 THRESHOLD = 0.009
-WORKS = ("step", "crowded_step", "da_faster_step", "predict", "cyclegan_step", "translate", "start")
+EAGER = {"runtime.cuda_graphs": False, "train.compile": None}
+WORKS = (
+    "step", "crowded_step", "adapt_step", "da_faster_step", "predict", "cyclegan_step", "translate",
+    "start",
+)  # fmt: skip
 
 
 def measure(python: str, side: str, job: dict) -> dict:
@@ -56,11 +60,11 @@ def compare(work: str, scale: str, options: argparse.Namespace, scratch: Path) -
     size = (CROPS if work == "cyclegan_step" else SIZES)[scale]
     job = {"work": work, "size": size, "warm_up": options.warm_up, "repeats": options.repeats}
     job["set"] = {"train.compile": options.compile}
-    if work == "crowded_step":
+    if work in ("crowded_step", "adapt_step"):
         source, *targets = (
             {"name": name, "train": write_crowds(scratch / name, size, 8)} for name in "abc"
         )
-        job["work"] = "step"
+        job["work"] = work.removeprefix("crowded_")
         job["set"] |= {"data.source": source, "data.targets": targets}
     elif work == "predict":
         images = Path(write_crowds(scratch, size, 16 if scale == "small" else 4)).with_suffix("")
@@ -71,15 +75,21 @@ def compare(work: str, scale: str, options: argparse.Namespace, scratch: Path) -
     elif work == "predict":
         return []
     ours = measure(sys.executable, "dafw", job)
-    theirs = measure(
-        options.detectron2 if peer == "detectron2" else sys.executable, peer, job | ours
-    )
+    if work == "adapt_step":
+        if "busy" not in ours:
+            return []
+        peer, job["set"] = "an eager loop", job["set"] | EAGER
+        theirs = measure(sys.executable, "dafw", job)
+    else:
+        python = options.detectron2 if peer == "detectron2" else sys.executable
+        theirs = measure(python, peer, job | ours)
+    loading = f"{ours['loading'] / ours['seconds']:.1%} loading" if "loading" in ours else ""
     return [
         f"{work}, {size[0]}×{size[1]}",
         peer,
         *timings(theirs["seconds"], ours["seconds"]),
         f"{theirs['gb']:.1f}, {ours['gb']:.1f}",
-        f"{ours['loading'] / ours['seconds']:.1%}" if "loading" in ours else "",
+        f"GPU {ours['busy']:.0%} busy" if "busy" in ours else loading,
     ]
 
 
@@ -99,7 +109,7 @@ def compare_starts(scratch: Path) -> Iterator[list[str]]:
 
 
 def timings(theirs: float, ours: float) -> list[str]:
-    return [f"{theirs:.2f}", f"{ours:.2f}", f"{theirs / ours:.2f}×"]
+    return [f"{theirs:.3g}", f"{ours:.3g}", f"{theirs / ours:.2f}×"]
 
 
 def main() -> None:
@@ -109,9 +119,11 @@ def main() -> None:
     parser.add_argument("--scale", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--compile", metavar="MODE", help="train.compile; raise --warm-up too")
     parser.add_argument("--warm-up", type=int, default=1)
-    parser.add_argument("--repeats", type=int, default=3, help="the median of these is shown")
+    parser.add_argument(
+        "--repeats", type=int, default=3, help="the median is shown; on a GPU, the mean"
+    )
     options = parser.parse_args()
-    print("| Work | Peer | Peer, s | dafw, s | Speed-up | GB: peer, dafw | Loading |")
+    print("| Work | Peer | Peer, s | dafw, s | Speed-up | GB: peer, dafw | Waiting |")
     print("|---" * 7 + "|")
     for work in options.work:
         for scale in ["small"] if work == "start" else options.scale:

@@ -2,10 +2,11 @@
 
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from stopwatch import device, job, repetitions, report, tick
+from stopwatch import device, job, on_gpu, repetitions, report, tick
 
 import dafw
 from dafw.cache import Cache
@@ -32,11 +33,13 @@ FASTER_RCNN = {
 }
 
 
-def step(folder: Path, changes: dict | None = None) -> None:
+def step(
+    folder: Path, changes: dict | None = None, file: Path | str = STEP, overlays: Sequence[str] = ()
+) -> None:
     # The peers write no checkpoints either.
     settings = {"train.steps": len(repetitions()) + 1, "runtime.checkpoint_seconds": 10**9}
     settings |= {"data.image_size": job["size"]} | job["set"] | (changes or {})
-    trial = plan(load_experiment(STEP, (), settings)).trials[0]
+    trial = plan(load_experiment(file, overlays, settings)).trials[-1]
     stage = trial.steps[0].stage
     stage.run(Workshop(folder, Cache(), trial.recipe.runtime, Journal(progress=tick)))
 
@@ -52,6 +55,10 @@ def step(folder: Path, changes: dict | None = None) -> None:
 
 def da_faster_step(folder: Path) -> None:
     step(folder, FASTER_RCNN)
+
+
+def adapt_step(folder: Path) -> None:
+    step(folder, {"detector.weights": None}, "adapt", ["scale/gpu"] if on_gpu else [])
 
 
 def predict(folder: Path) -> None:

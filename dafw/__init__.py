@@ -45,6 +45,9 @@ if os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1") == "1" and (
     _hub := sys.modules.get("huggingface_hub.constants")
 ):
     vars(_hub)["HF_HUB_DISABLE_TELEMETRY"] = True
+# Told to wait for over 24 days, the hub's client overflows and downloads nothing.
+if len(os.environ.get("HF_HUB_ETAG_TIMEOUT", "")) > 6:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = "999999"
 
 
 def __getattr__(name: str) -> Any:

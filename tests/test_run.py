@@ -177,7 +177,7 @@ def test_training_can_start_from_an_earlier_model(experiment, model_file):
         dafw.run(experiment, set=settings | {"detector.width": 16})
 
 
-def test_loader_processes_and_colour_jitter_change_no_weight(experiment, tmp_path, monkeypatch):
+def test_loader_threads_and_colour_jitter_change_no_weight(experiment, tmp_path, monkeypatch):
     for workers in (0, 2):
         monkeypatch.setenv("DAFW_CACHE", str(tmp_path / f"cache{workers}"))
         settings = {

@@ -65,7 +65,7 @@ class Train(Settings):
     mixed_precision: bool = True
     """Use bfloat16 on a GPU that has it. A CPU always computes in float32."""
     compile: Literal["default", "reduce-overhead", "max-autotune"] | None = None
-    """A mode of `torch.compile`, for the detector on a GPU. The last two use CUDA graphs."""
+    """Fuse the detector's kernels on a GPU with `torch.compile`. The first two are the same."""
     augment: Augment = Augment()
     pool: PositiveInt | None = None
     """Make only this many steps' batches, and go over them again and again. A frozen backbone
@@ -79,7 +79,9 @@ class Runtime(Settings):
 
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     workers: NonNegativeInt | None = None
-    """Processes that load images. By default none on a CPU and up to eight for a GPU."""
+    """Threads that load images. By default none on a CPU and up to eight for a GPU."""
+    cuda_graphs: bool = True
+    """On a GPU, record a step once and replay it, if all its methods allow that."""
     checkpoint_seconds: NonNegativeFloat = 60
     """The most training that an interruption can cost."""
     feature_cache_gb: NonNegativeFloat = 20

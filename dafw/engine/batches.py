@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
 
 from dafw.config.recipe import Augment
 from dafw.data.boxes import Boxes
@@ -41,7 +40,7 @@ class Stream:
 
 
 @dataclass(frozen=True)
-class Batches(Dataset[list[Batch]]):
+class Batches:
     """Indexed by step; gives a batch for each stream. Ranks share out the images of a step."""
 
     streams: Sequence[Stream]

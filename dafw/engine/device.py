@@ -1,14 +1,10 @@
 """Choosing and tuning the device."""
 
 import ctypes
-import os
 import platform
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, Dataset
 
 from dafw.errors import UserError
 
@@ -39,25 +35,3 @@ def keep_freed_memory() -> None:
 def autocast(device: torch.device, wanted: bool = True) -> torch.autocast:
     able = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and able)
-
-
-def load_ahead(
-    dataset: Dataset[Any], indices: Sequence[int], device: torch.device, workers: int | None
-) -> Iterable[Any]:
-    """The items of `dataset`: on a GPU, made by other processes and in pinned memory."""
-    on_gpu = device.type == "cuda"
-    if workers is None:
-        workers = min(8, (os.process_cpu_count() or 1) - 1) if on_gpu else 0
-    return DataLoader(
-        dataset,
-        batch_size=None,
-        sampler=indices,
-        num_workers=workers,
-        pin_memory=on_gpu,
-        collate_fn=_unchanged,
-        generator=torch.Generator(),  # or it would draw from the step's random numbers
-    )
-
-
-def _unchanged(item: Any) -> Any:
-    return item

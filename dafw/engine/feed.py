@@ -9,8 +9,8 @@ import torch
 from torch import nn
 
 from dafw.config.recipe import Train
+from dafw.engine.ahead import load_ahead
 from dafw.engine.batches import Batches
-from dafw.engine.device import load_ahead
 from dafw.engine.features import FeatureStore
 from dafw.nn import Batch, Transform
 from dafw.plugin import TransformSpec
@@ -44,7 +44,7 @@ class Feed(nn.Module):
         plain_features = bool(self.store and (label or not any(self.changes_pixels[:1])))
         batches = replace(self.batches, with_origin=plain_features)
         wanted = list(dict.fromkeys(numbers)) if holds else numbers
-        loaded = iter(load_ahead(batches, wanted, self.device, self.workers))
+        loaded = load_ahead(batches.__getitem__, wanted, self.device, self.workers)
         held: dict[int, Sequence[Batch]] = {}
         for number in numbers:
             if not holds:

@@ -1,7 +1,7 @@
 """Detecting objects in images, in the images' own pixels."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import batched
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -9,17 +9,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import Dataset
 
 from dafw.data.boxes import Boxes
-from dafw.data.images import read_image
 from dafw.data.sets import ImageSet
 from dafw.engine import tiles
-from dafw.engine.canvas import as_tensor, rescale, resize, stack
-from dafw.engine.device import autocast, choose_device, keep_freed_memory, load_ahead
+from dafw.engine.ahead import load_ahead
+from dafw.engine.canvas import rescale, resize, stack
+from dafw.engine.device import autocast, choose_device, keep_freed_memory
 from dafw.engine.features import FeatureStore
 from dafw.engine.model import Model
-from dafw.nn import Batch, Detections, Pass
+from dafw.nn import Batch, Detections, Pass, read_pixels
 from dafw.plugin import View
 
 # Batches hold about this many pixels.
@@ -92,8 +91,12 @@ class Predictor:
         if scale and len(images):
             largest = images.sizes[images.sizes.prod(axis=1).argmax()].tolist()
             count = max(count // len(tiles.windows(largest, size, scale)), 1)
-        chunks = _Chunks(images, size, count, view.flip, scale)
-        yield from load_ahead(chunks, range(0, len(images), count), self.device, self.workers)
+
+        def load(first: int) -> Shown:
+            pixels = [read_pixels(path) for path in images.paths[first : first + count]]
+            return show(pixels, size, view.flip, scale)
+
+        yield from load_ahead(load, range(0, len(images), count), self.device, self.workers)
 
     @torch.no_grad()
     def _read[T](self, batch: Batch, reader: Callable[[Pass], T]) -> T:
@@ -157,17 +160,3 @@ def _merged(
 
 def _in_order(found: Iterable[Boxes]) -> Boxes:
     return Boxes.join([replace(boxes, image=boxes.image + row) for row, boxes in enumerate(found)])
-
-
-@dataclass(frozen=True)
-class _Chunks(Dataset[Shown]):
-    images: ImageSet
-    image_size: tuple[int, int]
-    count: int
-    flip: bool
-    tile_scale: float | None
-
-    def __getitem__(self, first: int) -> Shown:
-        paths = self.images.paths[first : first + self.count]
-        images = [as_tensor(read_image(path)) for path in paths]
-        return show(images, self.image_size, self.flip, self.tile_scale)

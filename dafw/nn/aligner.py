@@ -31,7 +31,7 @@ class Aligner(nn.Module, ABC):
         raise NotImplementedError
 
 
-def reverse_gradient(features: Tensor, strength: float) -> Tensor:
+def reverse_gradient(features: Tensor, strength: float | Tensor) -> Tensor:
     """The identity going forward; multiplies the gradient by `-strength` going back."""
     reversed_features = features.view_as(features)
     if reversed_features.requires_grad:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -55,14 +55,20 @@ class Loop:
     ) -> None:
         """Descend on the sum of `losses`, unless that or any earlier update was not finite."""
         parameters = [p for group in optimizer.param_groups for p in group["params"]]
-        terms = torch.stack([loss.float() for loss in losses.values()])
-        optimizer.zero_grad()
-        terms.sum().backward(inputs=parameters)
+        backward(losses, parameters)
+        self.descend(optimizer, losses, clip_norm)
+
+    def descend(
+        self, optimizer: Optimizer, losses: Mapping[str, Tensor], clip_norm: float | None = None
+    ) -> None:
+        """The rest of `update`, once the parameters hold the gradients of `losses`."""
+        parameters = [p for group in optimizer.param_groups for p in group["params"]]
+        terms = torch.stack([loss.detach().float() for loss in losses.values()])
         norm = nn.utils.get_total_norm([p.grad for p in parameters if p.grad is not None])
         if clip_norm:
             nn.utils.clip_grads_with_norm_(parameters, clip_norm, norm)
 
-        finite = torch.cat([terms.detach(), norm[None]]).isfinite()
+        finite = torch.cat([terms, norm[None]]).isfinite()
         self._updates.append((self.step, [*losses, "gradient"], finite))
         self._diverged = ~finite.all() | self._diverged
         if optimizer.defaults.get("fused"):
@@ -106,3 +112,11 @@ class Loop:
                     f"Training diverged at step {step + 1}: the loss term '{term}' is not finite. "
                     "That update was not applied. Lower the learning rate (train.lr)."
                 )
+
+
+def backward(losses: Mapping[str, Tensor], parameters: Sequence[nn.Parameter]) -> None:
+    """Leave the gradients of the sum of `losses` in `parameters`, in place of any earlier ones."""
+    for parameter in parameters:
+        parameter.grad = None
+    if losses:
+        torch.stack([loss.float() for loss in losses.values()]).sum().backward(inputs=parameters)

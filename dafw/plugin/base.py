@@ -30,6 +30,14 @@ class Spec(Settings):
         """Settings that suit objects with sides from `small` to `large` pixels; `adapt` asks."""
         return {}
 
+    def replays(self) -> bool:
+        """Whether a detector, backbone or aligner can train inside a CUDA graph.
+
+        Its Python then runs for only the first steps, so it must keep all state in tensors, and
+        neither read a value on the host nor copy one from there. `progress` comes as a tensor.
+        """
+        return False
+
     def leaves_notes(self) -> Mapping[str, str]:
         """The notes that it puts on batches, each with the setting that causes it.
 

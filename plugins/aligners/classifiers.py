@@ -1,6 +1,5 @@
 """Parts that the domain discriminators share."""
 
-import math
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -11,9 +10,9 @@ from torch.nn import functional as F
 from dafw.nn import masked_mean
 
 
-def ramp(progress: float, cap: float) -> float:
+def ramp(progress: float | Tensor, cap: float) -> Tensor:
     """Ganin and Lempitsky's λ = 2 / (1 + e^(−10·progress)) − 1, held below `cap`."""
-    return min(cap, 2 / (1 + math.exp(-10 * progress)) - 1)
+    return (5 * torch.as_tensor(progress, dtype=torch.float64)).tanh().clamp(max=cap)
 
 
 def num_logits(domain_classes: Sequence[int]) -> int:

@@ -14,7 +14,7 @@ Masked = tuple[Tensor, Tensor]
 
 
 def reversed_features(
-    aligner: Aligner, passes: Sequence[Pass], tap: str, strength: float, standardize: bool
+    aligner: Aligner, passes: Sequence[Pass], tap: str, strength: float | Tensor, standardize: bool
 ) -> list[Masked]:
     """Each domain's features behind a gradient reversal of `strength`, which is logged."""
     maps = [(reverse_gradient(p.features(tap), strength), p.mask(tap)) for p in passes]

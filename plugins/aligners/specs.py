@@ -31,6 +31,9 @@ class GrlSpec(AlignerSpec):
     def reads(self) -> Sequence[str]:
         return self.levels
 
+    def replays(self) -> bool:
+        return True
+
     def build(self, taps: Mapping[str, Tap], domain_classes: Sequence[int]) -> Aligner:
         from .grl import Grl
 
@@ -60,6 +63,9 @@ class DaRetinaNetSpec(BaselineSpec):
 
     def reads(self) -> Sequence[str]:
         return self.levels
+
+    def replays(self) -> bool:
+        return True
 
     def build(self, taps: Mapping[str, Tap], domain_classes: Sequence[int]) -> Aligner:
         from .da_retinanet import DaRetinaNet

@@ -39,6 +39,9 @@ class ResNetSpec(BackboneSpec):
             for level in range(2, 6)
         }
 
+    def replays(self) -> bool:
+        return True
+
     def build(self) -> Backbone:
         from .resnet import ResNet
 
@@ -61,6 +64,9 @@ class VitSpec(BackboneSpec):
 
     def frozen(self) -> bool:
         return not self.learning_blocks
+
+    def replays(self) -> bool:
+        return True
 
     def build(self) -> Backbone:
         from .vit import Vit

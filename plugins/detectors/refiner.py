@@ -29,7 +29,8 @@ class Refiner(nn.Module):
         centres = (boxes[..., :2] + boxes[..., 2:]) / 2
         sides = (boxes[..., 2:] - boxes[..., :2]).clamp(min=2)
         points = centres[:, :, None] + self.places * sides[:, :, None]  # [B, R, SAMPLES², 2]
-        half = boxes.new_tensor([features.shape[3], features.shape[2]]) * stride / 2
-        samples = F.grid_sample(features.float(), points / half - 1, align_corners=False)
+        halves = (boxes.new_full((), int(cells) * stride / 2) for cells in features.shape[:1:-1])
+        grid = points / torch.stack([*halves]) - 1
+        samples = F.grid_sample(features.float(), grid, align_corners=False)
         moves = self.layers(samples.permute(0, 2, 3, 1).flatten(2)).float()
         return boxes + STEP * moves * sides.repeat(1, 1, 2)

@@ -94,6 +94,9 @@ class RetinaNetSpec(PyramidSpec):
     candidates: PositiveInt = 3000
     """The most boxes from each level that go into NMS."""
 
+    def replays(self) -> bool:
+        return self.backbone_spec.replays()
+
     def build(self, num_classes: int, context_size: int) -> Detector:
         from .retinanet import RetinaNet
 
@@ -134,6 +137,9 @@ class BoxProbeSpec(DetectionsSpec):
 
     def taps(self) -> dict[str, Tap]:
         return {f"p{level}": Tap(self.width, 2**level) for level in self.levels}
+
+    def replays(self) -> bool:
+        return backbone_spec(self.backbone).replays()
 
     def build(self, num_classes: int, context_size: int) -> Detector:
         from .box_probe import BoxProbe

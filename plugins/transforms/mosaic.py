@@ -6,8 +6,9 @@ A cutting goes into a corner of the free space, and the two rectangles left over
 import math
 from collections.abc import Sequence
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -23,7 +24,7 @@ NARROWEST = 32
 #: A box is ignored if less than this share of it is left, or fewer pixels than these.
 MIN_VISIBLE, MIN_AREA = 0.5, 25
 
-type Labels = tuple[Tensor, Tensor, Tensor]  # boxes [N, 4], classes [N], crowd [N]
+type Labels = tuple[np.ndarray, np.ndarray, np.ndarray]  # boxes [N, 4], classes [N], crowd [N]
 
 
 class Span(NamedTuple):
@@ -50,7 +51,7 @@ class Mosaic(Transform):
         # Images share a picture only if the same is known of them.
         kinds = torch.cat([given.labelled[:, None], known], dim=1).tolist()
         images = [
-            (image[:, :height, :width], given.of_image(row))
+            (image[:, :height, :width], tuple(part.numpy() for part in given.of_image(row)))
             for row, (image, (height, width)) in enumerate(zip(batch.images, batch.sizes.tolist()))
         ]
         zoom = self.spec.zoom if batch.role == "source" else self.spec.camera_zoom
@@ -66,10 +67,10 @@ class Mosaic(Transform):
     def _fill(
         self,
         picture: Tensor,
-        images: Sequence[tuple[Tensor, Labels]],
+        images: Sequence[tuple[Tensor, Any]],
         zooms: Sequence[float],
         rng: Random,
-    ) -> Labels:
+    ) -> tuple[Tensor, Tensor, Tensor]:
         parts, free = [], [(0, 0, self.spec.size, self.spec.size)]
         while free:
             x, y, width, height = free.pop()
@@ -90,7 +91,7 @@ class Mosaic(Transform):
                 free += [(x + w, y, width - w, h), (x, y + h, width, height - h)]
             else:
                 free += [(x + w, y, width - w, height), (x, y + h, w, height - h)]
-        boxes, classes, crowd = map(torch.cat, zip(*parts))
+        boxes, classes, crowd = (torch.from_numpy(np.concatenate(part)) for part in zip(*parts))
         return boxes, classes, crowd
 
     def _span(
@@ -112,16 +113,16 @@ def _subject(image: Tensor, labels: Labels, rng: Random) -> list[float]:
     boxes, classes, crowd = labels
     if crowd.all() or rng.random() >= AROUND_OBJECTS:
         return [rng.uniform(0, image.shape[2]), rng.uniform(0, image.shape[1])] * 2
-    chosen = rng.choice(classes[~crowd].unique().tolist())
+    chosen = rng.choice(np.unique(classes[~crowd]).tolist())
     return rng.choice(boxes[~crowd & (classes == chosen)].tolist())
 
 
 def _moved(labels: Labels, across: Span, down: Span, x: int, y: int) -> Labels:
     boxes, classes, crowd = labels
-    start, stop, length = torch.tensor([across, down] * 2).T
+    start, stop, length = np.array([across, down] * 2, np.float32).T
     whole = (boxes - start) * length / (stop - start)
-    boxes = whole.clamp(min=0).minimum(length)
+    boxes = whole.clip(0, length)
     before, after = ((b[:, 2:] - b[:, :2]).prod(1) for b in (whole, boxes))
     crowd = crowd | (after < MIN_VISIBLE * before) | (after < MIN_AREA)
     shown = after > 0
-    return boxes[shown] + torch.tensor([x, y, x, y]), classes[shown], crowd[shown]
+    return boxes[shown] + np.array([x, y, x, y], np.float32), classes[shown], crowd[shown]

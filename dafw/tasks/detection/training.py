@@ -64,7 +64,7 @@ def _descend(
     spec = stage.round and stage.round.labeler
     labeler = spec.build(model, stage.train.steps) if isinstance(spec, OnlineLabelerSpec) else None
     test = _tester(stage, Predictor(model, store, shop.runtime.workers)) if shop.rank == 0 else None
-    training.train(model, feed, loop, labeler, test)
+    training.train(model, feed, loop, labeler, test, shop.runtime.cuda_graphs)
 
 
 def _tester(stage: TrainDetector, predictor: Predictor) -> Callable[[], dict[str, float]]:
