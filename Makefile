@@ -47,3 +47,4 @@ $(DETECTRON2):
 bench: install | $(DETECTRON2)
 	$(BIN)/python benchmarks/compare.py $(DETECTRON2:%=--detectron2 %/bin/python) $(BENCH)
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/verbs.py

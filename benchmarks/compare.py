@@ -13,18 +13,18 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-import numpy as np
-from PIL import Image
+from samples import write_crowds, write_video
 
 SIZES = {"small": (256, 448), "medium": (416, 736), "large": (720, 1280)}
 CROPS = {"small": (128, 128), "medium": (192, 192), "large": (256, 256)}
-SMALL_OBJECTS = 50  # in an image, with sides of 16 to 48 pixels
 # Just under an untrained detector's scores, so that both sides have boxes to decode and suppress.
 THRESHOLD = 0.009
+PEERS = {"cyclegan_step": "plain_cyclegan", "translate": "plain_cyclegan", "video": "transformers"}
+VIDEO_FRAMES = 4
 EAGER = {"runtime.cuda_graphs": False, "train.compile": None}
 WORKS = (
-    "step", "crowded_step", "adapt_step", "da_faster_step", "predict", "cyclegan_step", "translate",
-    "start",
+    "step", "crowded_step", "adapt_step", "da_faster_step", "predict", "video", "cyclegan_step",
+    "translate", "start",
 )  # fmt: skip
 
 
@@ -32,28 +32,6 @@ def measure(python: str, side: str, job: dict) -> dict:
     command = [python, str(Path(__file__).with_name(f"with_{side}.py")), json.dumps(job)]
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return json.loads(output.splitlines()[-1])
-
-
-def write_crowds(folder: Path, size: tuple[int, int], count: int) -> str:
-    """A COCO set of blotchy JPEGs with many small boxes; returns its annotation file."""
-    rng, images, boxes = np.random.default_rng(0), [], []
-    (folder / "train").mkdir(parents=True)
-    for number in range(count):
-        noise = Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8))
-        noise.resize(size[::-1]).save(folder / f"train/{number}.jpg")
-        images.append(
-            {"id": number, "file_name": f"{number}.jpg", "height": size[0], "width": size[1]}
-        )
-        for box in rng.integers(
-            (0, 0, 16, 16), (size[1] - 48, size[0] - 48, 48, 48), (SMALL_OBJECTS, 4)
-        ):
-            ids = {"id": len(boxes) + 1, "image_id": number, "category_id": len(boxes) % 16 + 1}
-            boxes.append(ids | {"bbox": box.tolist()})
-    categories = [{"id": number, "name": str(number)} for number in range(1, 17)]
-    (file := folder / "train.json").write_text(
-        json.dumps({"images": images, "annotations": boxes, "categories": categories})
-    )
-    return str(file)
 
 
 def compare(work: str, scale: str, options: argparse.Namespace, scratch: Path) -> list[str]:
@@ -69,7 +47,9 @@ def compare(work: str, scale: str, options: argparse.Namespace, scratch: Path) -
     elif work == "predict":
         images = Path(write_crowds(scratch, size, 16 if scale == "small" else 4)).with_suffix("")
         job |= {"images": str(images), "threshold": THRESHOLD}
-    peer = "plain_cyclegan" if work in ("cyclegan_step", "translate") else "torchvision"
+    elif work == "video":
+        job |= {"video": write_video(scratch / "clip.mp4", size, VIDEO_FRAMES)}
+    peer = PEERS.get(work, "torchvision")
     if options.detectron2 and job["work"] in ("step", "predict"):
         peer = "detectron2"
     elif work == "predict":

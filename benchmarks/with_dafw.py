@@ -1,10 +1,12 @@
 """dafw's side of each comparison, through the stages and functions that its commands use."""
 
+import math
 import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from stopwatch import device, job, on_gpu, repetitions, report, tick
 
@@ -19,6 +21,7 @@ from dafw.journal import Journal
 from dafw.nn import Loop
 from dafw.pipeline.stage import Workshop
 from dafw.tasks.planning import plan
+from dafw.verbs.adapt import sizing
 
 STEP = Path(__file__).with_name("paper_step.yaml")
 FASTER_RCNN = {
@@ -75,6 +78,20 @@ def predict(folder: Path) -> None:
         found = dafw.predict(folder / "model", job["images"], out=folder / "found.json")
     tick()
     report(detections=len(found["annotations"]))
+
+
+def video(folder: Path) -> None:
+    """At the frames' own size, as far as the budget of `adapt` goes. Loading the model counts."""
+    pixels = min(math.prod(job["size"]), sizing.BUDGETS[device.type].pixels)
+    size = sizing.canvas(np.array(job["size"]) / math.sqrt(math.prod(job["size"])), pixels)
+    detector = load_experiment("adapt").variants["adapted"].detector
+    blueprint = Blueprint(detector=detector, classes=[Category(1, "car")], image_size=size)
+    Model(blueprint).save(folder / "model")
+    for _ in repetitions():
+        tick()
+        dafw.predict(folder / "model", job["video"], out=folder / "found.json")
+    tick()
+    report()
 
 
 def published_cyclegan(**changes: object) -> torch.nn.Module:

@@ -1,5 +1,5 @@
 # What `dafw adapt` changes on a GPU: the backbone learns, on fresh pictures.
-train: {steps: 1500, source_batch: 8, pool: null, lr: 1.0e-3, backbone_lr_factor: 0.04}
+train: {steps: 600, source_batch: 8, pool: null, lr: 1.0e-3, backbone_lr_factor: 0.04}
 previewed: 500
 
 defaults:

@@ -25,6 +25,10 @@ WORTH, FAINT = 0.03, 0.1
 FIRST_LOOK_WEIGHT = 0.3
 #: A camera has objects if its best scores reach the first, and no label scores under the second.
 CONVINCING, LEAST = 0.5, 0.33
+#: Boxes with this IoU are in one place. Such a one must score this share of the best.
+SAME_PLACE, PLAIN_SHARE = 0.7, 0.8
+#: Places are compared with those in at most so many frames, and count from so many matches.
+COMPARED_FRAMES, FEWEST_REPEATS = 100, 4
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,11 @@ class CloseUp(PseudoLabeler):
         ranked, best = ranked[kept], best[kept]
         sure = ranked.score >= np.maximum(self.spec.sure_share * best, LEAST)
         sure &= _mean_of_best(ranked.score, 3) >= CONVINCING
+        if self.spec.still_share:
+            # A post that passes for a person would be taught once for each frame.
+            sure &= ~_still(ranked, frames, self.spec.still_share) | (
+                ranked.score >= PLAIN_SHARE * best
+            )
         return replace(ranked, crowd=~(sure & single_objects(ranked)))
 
     def _look(
@@ -78,6 +87,15 @@ class CloseUp(PseudoLabeler):
             covered |= _inside(found, np.array([(x, y)]), size, frame)[0]
         covered &= _sides(found) * scale < LARGEST
         return found[~covered], found[covered], Boxes.join(seen)
+
+
+def _still(ranked: Boxes, frames: int, share: float) -> np.ndarray:
+    """[N] true where `share` of the frames have a box of that class in the same place."""
+    compared = np.unique(np.linspace(0, frames - 1, COMPARED_FRAMES).round())
+    repeats = np.zeros(len(ranked), int)
+    for image in compared:
+        repeats += (ranked.overlaps(ranked.in_image(image)) > SAME_PLACE).any(1)
+    return repeats >= max(share * len(compared), FEWEST_REPEATS)
 
 
 def _places(small: Boxes, size: np.ndarray, frame: np.ndarray, count: int) -> list[tuple[int, int]]:

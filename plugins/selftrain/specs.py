@@ -75,6 +75,8 @@ class CloseUpSpec(PseudoLabelerSpec):
     """A label scores at least this share of its class's best scores on that camera."""
     doubtful_share: Score = 0.32
     """A detection between this share and that is ignored: it is neither label nor background."""
+    still_share: Score | None = 0.15
+    """A box that is in one place in this share of the frames is ignored, unless it scores high."""
     lr_factor: PositiveFloat = 0.5
     target_weight: NonNegativeFloat = 1
     regress: bool = False

@@ -60,7 +60,8 @@ class Mosaic(Transform):
             self._fill(picture, [i for i, other in zip(images, kinds) if other == kind], zoom, rng)
             for picture, kind in zip(pictures, kinds)
         ]
-        targets = Targets(*(t.to(device) for t in Targets.of(labels, given.labelled)))
+        made = Targets.of(labels, given.labelled)
+        targets = Targets(*(t.to(device, non_blocking=True) for t in made))
         sizes = torch.full_like(batch.sizes, side)
         return batch._replace(images=pictures, sizes=sizes, targets=batch.targets and targets)
 

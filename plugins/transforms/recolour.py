@@ -36,8 +36,8 @@ def _recoloured(x: Tensor, strength: float, rng: Random) -> Tensor:
         return math.exp(rng.uniform(-spread, spread) * strength)
 
     if rng.random() < 0.85:
-        gains = x.new_tensor([factor(0.15) for _ in range(3)])[:, None, None] * factor(0.25)
-        x = x ** factor(0.5) * gains
+        gains = torch.tensor([factor(0.15) for _ in range(3)])[:, None, None] * factor(0.25)
+        x = x ** factor(0.5) * gains.to(x.device, non_blocking=True)
         x = x.mean().lerp(x, factor(0.4))
         x = x.mean(0, keepdim=True).lerp(x, factor(0.5))
     if rng.random() < 0.3 * strength:

@@ -33,7 +33,7 @@ class Budget:
 
 BUDGETS = {
     "cpu": Budget(pixels=576 * 768, pixels_seen=9e8, frames=100, round_steps=300),
-    "cuda": Budget(pixels=736 * 1280, pixels_seen=1.5e11, frames=2000, round_steps=750),
+    "cuda": Budget(pixels=736 * 1280, pixels_seen=1.5e11, frames=400, round_steps=300),
 }
 
 
