@@ -24,7 +24,7 @@ def load_ahead[T](
         return tree_map_only(Tensor, Tensor.pin_memory, load(index))
 
     threads = torch.get_num_threads()
-    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=[1])
+    pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
     try:
         yield from pool.map(pinned if on_gpu else load, indices, buffersize=workers + 1)
     finally:

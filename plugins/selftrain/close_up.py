@@ -91,9 +91,9 @@ class CloseUp(PseudoLabeler):
 
 def _still(ranked: Boxes, frames: int, share: float) -> np.ndarray:
     """[N] true where `share` of the frames have a box of that class in the same place."""
-    compared = np.unique(np.linspace(0, frames - 1, COMPARED_FRAMES).round())
+    compared = np.unique(np.linspace(0, frames - 1, COMPARED_FRAMES).round().astype(int))
     repeats = np.zeros(len(ranked), int)
-    for image in compared:
+    for image in compared.tolist():
         repeats += (ranked.overlaps(ranked.in_image(image)) > SAME_PLACE).any(1)
     return repeats >= max(share * len(compared), FEWEST_REPEATS)
 
