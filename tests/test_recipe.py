@@ -90,14 +90,16 @@ def test_a_camera_without_objects_gets_no_labels_and_what_is_doubtful_is_not_bac
     assert labels.crowd.all() and labels.score.min() < 0.2
 
 
-def test_a_middling_box_that_never_moves_is_ignored_and_a_sure_or_moving_one_is_a_label():
-    walker, post, parked = (
-        [[9 * n, y, 9 * n + 20, y + 20] for n in range(20)] for y in (0, 50, 99)
-    )
-    boxes = walker + post[:1] * 20 + parked[:1] * 20
-    found = Boxes.of([*range(20)] * 3, boxes, [0] * 60, score=[0.55] * 40 + [0.9] * 20)
+@pytest.mark.parametrize("moves", [True, False])
+def test_a_middling_box_that_stays_is_ignored_only_if_the_plain_ones_move(moves):
+    def track(y, pace):
+        return [[pace * n, y, pace * n + 20, y + 20] for n in range(20)]
+
+    boxes, scores = track(0, 9) + track(50, 0) + track(99, 9 * moves), [0.55] * 40 + [0.9] * 20
+    found = Boxes.of([*range(20)] * 3, boxes, [0] * 60, score=scores)
     labels = CloseUpSpec().build().select(found, 20)
-    assert labels.crowd.tolist() == (labels.xyxy[:, 1] == 50).tolist() and len(labels) == 60
+    assert len(labels) == 60
+    assert labels.crowd.tolist() == ((labels.xyxy[:, 1] == 50) & moves).tolist()
 
 
 def test_voting_moves_a_box_to_the_weighted_mean_of_its_neighbours():

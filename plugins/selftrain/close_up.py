@@ -25,8 +25,10 @@ WORTH, FAINT = 0.03, 0.1
 FIRST_LOOK_WEIGHT = 0.3
 #: A camera has objects if its best scores reach the first, and no label scores under the second.
 CONVINCING, LEAST = 0.5, 0.33
-#: Boxes with this IoU are in one place. Such a one must score this share of the best.
-SAME_PLACE, PLAIN_SHARE = 0.7, 0.8
+#: A box is plainly an object from this share of the best scores.
+PLAIN_SHARE = 0.8
+#: Boxes with this IoU are in one place. A class moves if at most this share of its plain ones stay.
+SAME_PLACE, MOVING_CLASS = 0.7, 0.2
 #: Places are compared with those in at most so many frames, and count from so many matches.
 COMPARED_FRAMES, FEWEST_REPEATS = 100, 4
 
@@ -58,10 +60,8 @@ class CloseUp(PseudoLabeler):
         sure = ranked.score >= np.maximum(self.spec.sure_share * best, LEAST)
         sure &= _mean_of_best(ranked.score, 3) >= CONVINCING
         if self.spec.still_share:
-            # A post that passes for a person would be taught once for each frame.
-            sure &= ~_still(ranked, frames, self.spec.still_share) | (
-                ranked.score >= PLAIN_SHARE * best
-            )
+            plain = ranked.score >= PLAIN_SHARE * best
+            sure &= ~_fixtures(ranked, plain, _still(ranked, frames, self.spec.still_share))
         return replace(ranked, crowd=~(sure & single_objects(ranked)))
 
     def _look(
@@ -87,6 +87,19 @@ class CloseUp(PseudoLabeler):
             covered |= _inside(found, np.array([(x, y)]), size, frame)[0]
         covered &= _sides(found) * scale < LARGEST
         return found[~covered], found[covered], Boxes.join(seen)
+
+
+def _fixtures(ranked: Boxes, plain: np.ndarray, still: np.ndarray) -> np.ndarray:
+    """[N] true for what may be a post that passes for a person, to be taught in every frame.
+
+    Where a class plainly stands still, as parked cars do, standing still is no sign.
+    """
+    moving = [
+        label
+        for label in np.unique(ranked.label[plain])
+        if still[plain & (ranked.label == label)].mean() <= MOVING_CLASS
+    ]
+    return still & ~plain & np.isin(ranked.label, moving)
 
 
 def _still(ranked: Boxes, frames: int, share: float) -> np.ndarray:

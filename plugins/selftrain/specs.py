@@ -76,7 +76,7 @@ class CloseUpSpec(PseudoLabelerSpec):
     doubtful_share: Score = 0.32
     """A detection between this share and that is ignored: it is neither label nor background."""
     still_share: Score | None = 0.15
-    """A box that is in one place in this share of the frames is ignored, unless it scores high."""
+    """Of a class that moves, a middling box is ignored if it stays for this share of the frames."""
     lr_factor: PositiveFloat = 0.5
     target_weight: NonNegativeFloat = 1
     regress: bool = False
