@@ -104,6 +104,10 @@ def test_the_overlays_of_adapt_plan_a_student_and_the_ablations(data):
     )
     trainings = {s["title"]: s["trials"] for s in student.stages if s["kind"] == "train"}
     assert trainings["teacher train"] == ["adapted/seed0", "teacher/seed0"]
+    usual = dafw.adapt(**data, set=SMALL[:1] + SMALL[-3:], dry_run=True)
+    assert {s["key"] for s in usual.stages if "adapted/seed0" in s["trials"]} <= {
+        s["key"] for s in student.stages
+    }
     assert len(load_experiment("adapt", ["models/leave_one_out"]).variants) == 6
 
 
