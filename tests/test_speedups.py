@@ -21,7 +21,7 @@ from dafw.engine.step import Step, can_replay, with_room_for_boxes
 from dafw.nn import Targets
 from dafw.testing import example_batch
 from dafw_plugins.detectors.specs import FasterRcnnSpec, RetinaNetSpec
-from dafw_plugins.ops import fused, pooling, winograd
+from dafw_plugins.ops import pooling, winograd
 from dafw_plugins.translators.specs import CycleGanSpec
 
 LEARNING_VIT = {"type": "vit", "name": TINY_VIT, "learning_blocks": 1}
@@ -189,21 +189,6 @@ def test_a_replayed_step_gives_the_losses_and_gradients_of_a_plain_one(kind):
             gradients = [p.grad.flatten() for p in network.parameters() if p.grad is not None]
             results[-1].append((readout.losses, torch.cat(gradients)))
     torch.testing.assert_close(*results, rtol=1e-2, atol=1e-3)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize(("side", "stride", "adds"), [(1, 1, True), (3, 2, False), (3, 1, True)])
-def test_a_fused_convolution_equals_its_parts_forward_and_back(side, stride, adds):
-    torch.manual_seed(0)
-    shapes = (2, 16, 12, 20), (32, 16, side, side), (32,), (2, 32, 12 // stride, 20 // stride)
-    # Small whole numbers, which bfloat16 holds exactly.
-    inputs = [torch.randint(-1, 2, s, device="cuda").bfloat16().requires_grad_() for s in shapes]
-    x, weight, bias, shortcut = inputs
-    with torch.autocast("cuda", torch.bfloat16):
-        ours = fused.conv_relu(x, weight, bias, (stride, stride), shortcut if adds else None)
-        plain = (F.conv2d(x, weight, bias, stride, side // 2) + adds * shortcut).relu()
-    results = [(y, torch.autograd.grad(y.sum(), inputs[: 3 + adds])) for y in (ours, plain)]
-    torch.testing.assert_close(*results)
 
 
 @pytest.mark.parametrize("kind", ["retinanet", "box_probe"])

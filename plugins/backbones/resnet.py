@@ -11,7 +11,6 @@ from torchvision.ops import FrozenBatchNorm2d
 
 from dafw.nn import Backbone, download_weights, load_weights, read_weights
 
-from ..ops.fused import can_fuse, conv_relu
 from ..ops.winograd import convolve, runs_on_cpu
 from .specs import ResNetSpec
 
@@ -48,8 +47,8 @@ class ResNet(Backbone):
             shortcut = _folded(x, *block.downsample) if block.downsample else x
             *inner, last = _branch(block)
             for layers in inner:
-                x = _activated(x, *layers)
-            x = _activated(x, *last, shortcut)
+                x = _folded(x, *layers).relu_()
+            x = _folded(x, *last).add_(shortcut).relu_()
         return x
 
     def load_pretrained(self, weights: str | Path) -> None:
@@ -65,23 +64,9 @@ def _branch(block: nn.Module) -> list[tuple[nn.Conv2d, FrozenBatchNorm2d]]:
     return [(getattr(block, f"conv{i}"), getattr(block, f"bn{i}")) for i in range(1, depth + 1)]
 
 
-def _scale_and_bias(norm: FrozenBatchNorm2d) -> tuple[Tensor, Tensor]:
-    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
-    return scale, norm.bias - norm.running_mean * scale
-
-
-def _activated(
-    x: Tensor, conv: nn.Conv2d, norm: FrozenBatchNorm2d, shortcut: Tensor | None = None
-) -> Tensor:
-    if can_fuse(x):
-        scale, bias = _scale_and_bias(norm)
-        return conv_relu(x, conv.weight * scale[:, None, None, None], bias, conv.stride, shortcut)
-    x = _folded(x, conv, norm)
-    return (x if shortcut is None else x.add_(shortcut)).relu_()
-
-
 def _folded(x: Tensor, conv: nn.Conv2d, norm: FrozenBatchNorm2d) -> Tensor:
-    scale, bias = _scale_and_bias(norm)
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    bias = norm.bias - norm.running_mean * scale
     cells = x[:, 0].numel() // conv.stride[0] ** 2
     small = cells <= conv.weight[0].numel() // SMALL_MAP_RATIO
     if runs_on_cpu(x) and small:

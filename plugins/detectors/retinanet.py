@@ -16,7 +16,6 @@ from torchvision.ops.feature_pyramid_network import LastLevelP6P7
 from dafw.nn import Batch, Detections, once, suppress_by_class
 
 from ..ops.cells import cells
-from ..ops.fused import can_fuse, conv_relu
 from ..ops.sparse import sparse_tower
 from ..ops.winograd import MIN_CHANNELS, convolve, runs_on_cpu
 from .boxes import Match, decode, encode, match
@@ -58,10 +57,7 @@ class Tower(nn.Module):
             return values.new_zeros(*wanted.shape, values.shape[1]).index_put((wanted,), values)
         *inner, last = ((conv.weight, conv.get_parameter("bias")) for conv in self.convs())
         for layer in inner:
-            if can_fuse(pyramid[0]):
-                pyramid = [conv_relu(level, *layer, stride=(1, 1)) for level in pyramid]
-            else:
-                pyramid = [level.relu() for level in convolve(pyramid, *layer)]
+            pyramid = [level.relu() for level in convolve(pyramid, *layer)]
         return cells(convolve(pyramid, *last)).float()
 
 
