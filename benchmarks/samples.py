@@ -14,8 +14,7 @@ def write_crowds(
     rng, images, boxes = np.random.default_rng(seed), [], []
     (folder / "train").mkdir(parents=True)
     for number in range(count):
-        noise = Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8))
-        noise.resize(size[::-1]).save(folder / f"train/{number}.jpg")
+        _blotches(rng, size).save(folder / f"train/{number}.jpg")
         images.append(
             {"id": number, "file_name": f"{number}.jpg", "height": size[0], "width": size[1]}
         )
@@ -36,7 +35,10 @@ def write_video(file: Path, size: tuple[int, int], count: int) -> str:
     with av.open(file, "w") as container:
         stream = container.add_stream("libx264", 10, height=size[0], width=size[1])
         for _ in range(count):
-            noise = Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8))
-            container.mux(stream.encode(av.VideoFrame.from_image(noise.resize(size[::-1]))))
+            container.mux(stream.encode(av.VideoFrame.from_image(_blotches(rng, size))))
         container.mux(stream.encode())
     return str(file)
+
+
+def _blotches(rng: np.random.Generator, size: tuple[int, int]) -> Image.Image:
+    return Image.fromarray(rng.integers(256, size=(32, 32, 3), dtype=np.uint8)).resize(size[::-1])

@@ -60,10 +60,9 @@ class Mosaic(Transform):
             self._fill(picture, [i for i, other in zip(images, kinds) if other == kind], zoom, rng)
             for picture, kind in zip(pictures, kinds)
         ]
-        made = Targets.of(labels, given.labelled)
-        targets = Targets(*(t.to(device, non_blocking=True) for t in made))
+        targets = batch.targets and Targets.of(labels, given.labelled)
         sizes = torch.full_like(batch.sizes, side)
-        return batch._replace(images=pictures, sizes=sizes, targets=batch.targets and targets)
+        return batch._replace(images=pictures, sizes=sizes, targets=targets).to(device)
 
     def _fill(
         self,

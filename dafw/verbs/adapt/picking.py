@@ -105,12 +105,11 @@ class Picker:
 
     def _completed(self, picks: Document) -> Experiment:
         """With all that follows from the sizes."""
-        picks = merge(picks, self._amounts(self.settle(picks)))
+        picks = merge(picks, self._amounts(self._recipe(picks)))
         return self.settle(merge(picks, self._by_plugin(self.settle(picks))))
 
-    def _amounts(self, experiment: Experiment) -> Document:
+    def _amounts(self, recipe: Recipe) -> Document:
         """The cameras share one budget of pictures in a step, and of frames to label."""
-        recipe = adapted(experiment)
         if recipe.teacher and recipe.teacher.recipe:
             recipe = recipe.teacher.recipe  # which is then the usual result, whatever its student
         if not (spec := recipe.pseudo_labeler):
